@@ -1,0 +1,1 @@
+"""Dialogue and graph files, read into pairs and arrays."""

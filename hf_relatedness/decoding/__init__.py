@@ -1,0 +1,1 @@
+"""Logits processors for `generate()`, and the strategies that combine them."""

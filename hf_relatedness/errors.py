@@ -1,0 +1,27 @@
+"""What the package raises and warns about when its input is at fault."""
+
+import math
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """A file, name or setting that cannot be used. The message is one line that names the cause."""
+
+
+class LanguageWarning(UserWarning):
+    """An utterance is not in the language of the index."""
+
+
+def require_at_least(name: str, value: float, lowest: float) -> None:
+    if not (math.isfinite(value) and value >= lowest):
+        raise InputError(f"{name} must be a finite number, {lowest} or more, not {value}")
+
+
+def require_one_of(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error, which may run to paragraphs."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,0 +1,1 @@
+"""Given these utterances, which words, how strongly? And which tokens spell them?"""

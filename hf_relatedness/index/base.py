@@ -1,0 +1,156 @@
+"""The question that every kind of index answers, and the ways to get an index."""
+
+import os
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+
+from hf_relatedness import lexicon
+from hf_relatedness.errors import InputError, LanguageWarning
+from hf_relatedness.forms import Form
+from hf_relatedness.index import folder
+from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.words import fold_term, phrases
+
+if TYPE_CHECKING:
+    import torch
+
+    from hf_relatedness.data.dialogue import PairSource
+    from hf_relatedness.data.triples import GraphSource
+
+_LANGUAGE_NAMES = {"en": "English", "ja": "Japanese"}
+_ADVICE = {
+    "en": "build an English index with `hf-relatedness index --language en --output DIR`",
+    "ja": "build a Japanese index with `hf-relatedness index --language ja --output DIR`",
+    "other": "only English and Japanese indexes can be built",
+}
+
+
+class RelatednessIndex(ABC):
+    """Given these utterances, which words, how strongly?
+
+    An index holds words, not token ids, so one index serves every model. It can be shared between threads.
+    """
+
+    kind: ClassVar[str]
+
+    def __init__(self, words: list[str], language: str, full_score: float = 1.0) -> None:
+        self.words = words
+        self.language = language
+        self.full_score = full_score  # the score from which the default enhancer gives its whole boost
+        self._warned_about: set[str] = set()
+
+    @staticmethod
+    def from_corpus(
+        pairs: "PairSource | None",
+        graph: "GraphSource | None" = None,
+        *,
+        form: Form = "default",
+        language: str | None = None,
+    ) -> "RelatednessIndex":
+        """Words that go together in dialogue and, given a graph, lie within two hops (Aso et al., eq. 7 and 8).
+
+        `pairs` is a file, (utterance, response) pairs, or records such as a `datasets.Dataset` holds.
+        `graph` is a networkx graph, a triple file or the ConceptNet dump. Either may be None.
+        `form="paper"` is raw PMI; the default discounts rare pairs. The language is detected unless given.
+        """
+        from hf_relatedness.index.pairs import PairIndex
+
+        return PairIndex.build(pairs, graph, form, language)
+
+    @staticmethod
+    def from_graph(graph: "GraphSource", *, language: str | None = None) -> "RelatednessIndex":
+        """Terms within two hops in a graph, such as one of your own products, with no corpus."""
+        return RelatednessIndex.from_corpus(None, graph, language=language)
+
+    @staticmethod
+    def from_encoder(
+        encoder: str | os.PathLike[str] | None = None,
+        *,
+        language: str = "en",
+        words: Sequence[str] | None = None,
+        device: "str | torch.device | None" = None,
+    ) -> "RelatednessIndex":
+        """Words that a sentence encoder puts near the utterance. With no arguments, this is the default index.
+
+        `words` replaces the language's 24,000 commonest content words. Built on first use, then cached.
+        """
+        from hf_relatedness.index.encoder import EncoderIndex
+
+        return EncoderIndex.cached_or_built(encoder, language, words, device)
+
+    @staticmethod
+    def from_pretrained(name: str | os.PathLike[str], *, revision: str | None = None) -> "RelatednessIndex":
+        """Load what `save_pretrained` wrote, from a folder or a Hub repository."""
+        from hf_relatedness.index.encoder import EncoderIndex
+        from hf_relatedness.index.pairs import PairIndex
+
+        kinds: dict[str, type[RelatednessIndex]] = {kind.kind: kind for kind in (PairIndex, EncoderIndex)}
+        stored = folder.read(folder.locate(name, revision))
+        try:
+            return kinds[stored.kind].from_stored(stored)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the index in {name} is damaged ({error}); build it again") from error
+
+    def save_pretrained(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        folder.write(Path(directory), self.to_stored(), overwrite)
+
+    def related(self, word: str, limit: int | None = 20) -> list[tuple[str, float]]:
+        """(word, score) for the words most related to `word`, best first. It may also be a whole utterance."""
+        row = self.scores([word])
+        best = np.lexsort((row.indices, -row.data))[:limit]
+        return [(self.words[row.indices[at]], float(row.data[at])) for at in best]
+
+    def explain(self, utterance: str, word: str) -> Explanation | None:
+        """Why `word` is boosted for `utterance`, or None if it is not."""
+        return next(iter(self._explain_all(utterance, [fold_term(word, self.language)])), None)
+
+    def explain_reply(self, utterance: str, reply: str) -> list[Explanation]:
+        """An explanation for each word of `reply` that is related to `utterance`, in order of first use."""
+        return self._explain_all(utterance, self._terms_in(reply))
+
+    def scores(self, utterances: Sequence[str]) -> sparse.csr_array:
+        """[utterances, words]: the `max r(x, word)` of eq. 6, with only positive scores stored."""
+        languages = [lexicon.detect_language(utterance) or self.language for utterance in utterances]
+        for language in set(languages) - {self.language} - self._warned_about:
+            self._warned_about.add(language)
+            warnings.warn(
+                f"the index is for {_LANGUAGE_NAMES[self.language]} but an utterance is in "
+                f"{_LANGUAGE_NAMES.get(language, 'another language')}, so it has few or no related words; "
+                f"{_ADVICE[language]}",
+                LanguageWarning,
+                stacklevel=2,
+            )
+        return self._scores(utterances, [language != self.language for language in languages])
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {word: position for position, word in enumerate(self.words)}
+
+    def _terms_in(self, text: str) -> list[str]:
+        return [phrase for phrase in dict.fromkeys(phrases(text, self.language)) if phrase in self.positions]
+
+    def _explain_all(self, utterance: str, terms: list[str]) -> list[Explanation]:
+        row = self.scores([utterance]).toarray()[0]
+        scores = {term: float(row[self.positions[term]]) for term in terms if term in self.positions}
+        return [self._explain(utterance, term, score) for term, score in scores.items() if score > 0]
+
+    @abstractmethod
+    def _scores(self, utterances: Sequence[str], foreign: Sequence[bool]) -> sparse.csr_array: ...
+
+    @abstractmethod
+    def _explain(self, utterance: str, word: str, score: float) -> Explanation: ...
+
+    @abstractmethod
+    def to_stored(self) -> folder.StoredIndex: ...
+
+    @classmethod
+    @abstractmethod
+    def from_stored(cls, stored: folder.StoredIndex) -> Self:
+        """Raises KeyError, TypeError or ValueError where the parts do not fit together."""

@@ -1,0 +1,117 @@
+"""An index on disk: `config.json` says what it is, and `index.safetensors` holds its arrays and words."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from hf_relatedness.errors import InputError, first_line
+from hf_relatedness.outputs import staged
+from hf_relatedness.words import SPLITTINGS
+
+FORMAT = "hf-relatedness-index"
+FORMAT_VERSION = 1
+_CONFIG = "config.json"
+_ARRAYS = "index.safetensors"
+_TEXT_PREFIX = "text."  # such an array is the UTF-8 of a JSON list of strings
+
+
+@dataclass(frozen=True)
+class StoredIndex:
+    kind: str
+    language: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    texts: dict[str, list[str]] = field(default_factory=dict)
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+    def array(self, name: str, dtype: type, shape: tuple[int | None, ...]) -> NDArray[Any]:
+        """The named array, checked against the shape that it must have; None stands for any length."""
+        array = self.arrays[name]
+        fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
+        if array.dtype != dtype or not fits or not np.isfinite(array).all():
+            raise ValueError(f"{name} does not fit the rest")
+        return array
+
+
+def require_free(directory: Path, overwrite: bool) -> None:
+    """Refuse to write where that would destroy something other than an index that was asked to be replaced."""
+    if directory.exists() and not directory.is_dir():
+        raise InputError(f"{directory} is a file; an index is saved as a folder")
+    if not (directory / _CONFIG).exists():
+        return
+    if _config(directory) is None:
+        raise InputError(f"{directory} holds a {_CONFIG} that is not an index's; choose another folder")
+    if not overwrite:
+        raise InputError(f"{directory} already holds an index; use --overwrite (overwrite=True) to replace it")
+
+
+def write(directory: Path, stored: StoredIndex, overwrite: bool) -> None:
+    require_free(directory, overwrite)
+    config = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "kind": stored.kind,
+        "language": stored.language,
+        "word_splitting": SPLITTINGS[stored.language],
+        "settings": stored.settings,
+    }
+    arrays = {name: np.ascontiguousarray(array) for name, array in stored.arrays.items()}
+    for name, texts in stored.texts.items():
+        arrays[_TEXT_PREFIX + name] = np.frombuffer(json.dumps(texts, ensure_ascii=False).encode(), dtype=np.uint8)
+    with staged(directory) as draft:
+        draft.mkdir()
+        (draft / _ARRAYS).write_bytes(save(arrays))
+        (draft / _CONFIG).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
+
+
+def locate(name: str | os.PathLike[str], revision: str | None) -> Path:
+    """The folder itself, or the downloaded copy of a Hub repository."""
+    if Path(name).exists():
+        return Path(name)
+    if not isinstance(name, str) or name.count("/") != 1 or name.startswith((".", "/", "~")):
+        raise InputError(f"no such index folder: {name}")
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=[_CONFIG, _ARRAYS]))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name} is no folder, and the Hub gave no such index: {first_line(error)}") from error
+
+
+def read(directory: Path) -> StoredIndex:
+    config = _config(directory)
+    if config is None:
+        raise InputError(f"{directory} is not an index: it has no {_CONFIG} of one; see `hf-relatedness index`")
+    try:
+        language = config["language"]
+        if config["format_version"] != FORMAT_VERSION or config["word_splitting"] != SPLITTINGS.get(language):
+            raise InputError(f"the index in {directory} is in a newer format; upgrade hf-relatedness")
+        arrays = load_file(directory / _ARRAYS)
+        names = [name for name in arrays if name.startswith(_TEXT_PREFIX)]
+        texts = {name.removeprefix(_TEXT_PREFIX): _strings(arrays.pop(name)) for name in names}
+        return StoredIndex(config["kind"], language, config["settings"], texts, arrays)
+    except InputError:
+        raise
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"the index in {directory} is damaged ({first_line(error)}); build it again") from error
+
+
+def _config(directory: Path) -> dict[str, Any] | None:
+    try:
+        config = json.loads((directory / _CONFIG).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    return config if isinstance(config, dict) and config.get("format") == FORMAT else None
+
+
+def _strings(encoded: NDArray[Any]) -> list[str]:
+    texts = json.loads(encoded.tobytes())
+    if not (isinstance(texts, list) and all(isinstance(text, str) for text in texts)):
+        raise ValueError("its words are not text")
+    return texts

@@ -1,0 +1,170 @@
+"""The index of word pairs: a corpus's PMI, a graph's hops, or both (Aso et al., eq. 7).
+
+It keeps the counts and the graph, and scores a word when asked, so two-hop reach is never built whole.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain, islice
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from hf_relatedness import lexicon
+from hf_relatedness.data.dialogue import PairSource, read_pairs
+from hf_relatedness.data.triples import GraphSource, read_triples
+from hf_relatedness.data.word_graph import WordGraph
+from hf_relatedness.errors import InputError, require_one_of
+from hf_relatedness.forms import Form, require_form
+from hf_relatedness.index.base import RelatednessIndex
+from hf_relatedness.index.counts import PairCounts
+from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.index.folder import StoredIndex
+from hf_relatedness.index.reach import Reach, closeness
+from hf_relatedness.words import SPLITTINGS, split
+
+_FULL_BITS = 3.0
+_LANGUAGE_SAMPLE = 200
+
+
+class PairIndex(RelatednessIndex):
+    kind = "pairs"
+
+    def __init__(self, counts: PairCounts | None, graph: WordGraph | None, form: Form, language: str) -> None:
+        require_form(form)
+        if counts is not None:
+            super().__init__(counts.words, language, _FULL_BITS)
+        elif graph is not None:
+            super().__init__(graph.terms, language)
+        else:
+            raise InputError("an index of word pairs needs a corpus, a graph or both")
+        self.counts = counts
+        self.graph = graph
+        self.form = form
+
+    @classmethod
+    def build(cls, corpus: PairSource | None, edges: GraphSource | None, form: Form, language: str | None) -> Self:
+        require_form(form)
+        if language is not None:
+            require_one_of("language", language, SPLITTINGS)
+        if corpus is None and form == "paper":
+            raise InputError("the paper's form needs a corpus, to count PMI in")
+        counts = graph = None
+        if corpus is not None:
+            pairs = read_pairs(corpus)
+            sample = list(islice(pairs, _LANGUAGE_SAMPLE))
+            language = language or _language_of(chain.from_iterable(sample), "corpus")
+            counts = PairCounts.count(chain(sample, pairs), language)
+            if not counts.together.nnz:
+                raise InputError("the corpus has no pair with words in both its utterance and its response")
+        if edges is not None:
+            triples = read_triples(edges, language or "en")
+            first = list(islice(triples, _LANGUAGE_SAMPLE))
+            # Bare terms tell their script, but not English from the names of products.
+            is_japanese = lexicon.detect_language(" ".join(f"{head} {tail}" for head, _, tail in first)) == "ja"
+            language = language or ("ja" if is_japanese else "en")
+            graph = WordGraph.from_triples(chain(first, triples), language)
+            if not graph.terms:
+                raise InputError(f"the graph has no edges in language {language!r}")
+            if counts is not None and graph.positions.keys().isdisjoint(counts.words):
+                raise InputError("the graph has no word of the corpus; are they in the same language?")
+        return cls(counts, graph, form, language or "en")
+
+    def _scores(self, utterances: Sequence[str], foreign: Sequence[bool]) -> sparse.csr_array:
+        # A foreign utterance needs no special care here: only the words that the index knows have any effect.
+        sources = [self._sources(utterance) for utterance in utterances]
+        distinct = np.unique(np.concatenate(sources))
+        by_word = self._relatedness(distinct)
+        rows = []
+        for own in sources:
+            best = np.zeros(len(self.words))
+            related = by_word[np.searchsorted(distinct, own)]
+            np.maximum.at(best, related.indices, related.data)
+            if self.form == "default":
+                best[own] = 0  # boosting the utterance's own words is parroting
+                best *= self._is_content
+            rows.append(sparse.csr_array(best[None]))
+        return sparse.vstack(rows, format="csr")
+
+    def _explain(self, utterance: str, word: str, score: float) -> Explanation:
+        sources = self._sources(utterance)
+        source = self.words[sources[self._relatedness(sources)[:, [self.positions[word]]].toarray().argmax()]]
+        return Explanation(word, source, score, self.graph.path(source, word) if self.graph else ())
+
+    def _sources(self, utterance: str) -> NDArray[np.intp]:
+        """The X of eq. 6. A graph alone may have phrases; a corpus is counted in single words."""
+        terms = self._terms_in(utterance) if self.counts is None else split(utterance, self.language)
+        sources = np.array([self.positions[term] for term in terms if term in self.positions], dtype=np.intp)
+        return sources if self.form == "paper" else sources[self._is_content[sources]]
+
+    def _relatedness(self, sources: NDArray[np.intp]) -> sparse.csr_array:
+        """[sources, words]: r(x, y)."""
+        if self.counts is None:
+            assert self.graph is not None
+            return closeness(self.graph, sources)
+        pmi = self.counts.pmi(sources, self.form)
+        return pmi if self._reach is None else pmi.multiply(self._reach.within_two_hops(sources)).tocsr()  # eq. 7
+
+    @cached_property
+    def _reach(self) -> Reach | None:
+        return Reach(self.graph, self.words) if self.graph else None
+
+    @cached_property
+    def _is_content(self) -> NDArray[np.bool_]:
+        return np.array([lexicon.is_content(word) for word in self.words], dtype=bool)
+
+    def to_stored(self) -> StoredIndex:
+        stored = StoredIndex(self.kind, self.language, {"form": self.form})
+        if (counts := self.counts) is not None:
+            stored.settings["pairs"] = counts.pairs
+            stored.texts["words"] = counts.words
+            stored.arrays.update(
+                in_utterances=counts.in_utterances,
+                in_responses=counts.in_responses,
+                together=counts.together.data.astype(np.int32),
+                together_columns=counts.together.indices.astype(np.int32),
+                together_row_starts=counts.together.indptr.astype(np.int64),
+            )
+        if (graph := self.graph) is not None:
+            stored.texts.update(terms=graph.terms, relations=graph.relations)
+            stored.arrays["edges"] = graph.edges
+        return stored
+
+    @classmethod
+    def from_stored(cls, stored: StoredIndex) -> Self:
+        counts = _stored_counts(stored) if "pairs" in stored.settings else None
+        graph = _stored_graph(stored) if "edges" in stored.arrays else None
+        return cls(counts, graph, stored.settings["form"], stored.language)
+
+
+def _language_of(texts: Iterable[str], what: str) -> str:
+    language = lexicon.detect_language(" ".join(text[:200] for text in texts)) or "en"
+    if language not in SPLITTINGS:
+        raise InputError(f"the {what} seems to be neither English nor Japanese; if it is, give its language (en or ja)")
+    return language
+
+
+def _stored_counts(stored: StoredIndex) -> PairCounts:
+    words = stored.texts["words"]
+    size = len(words)
+    together = sparse.csr_array(
+        (
+            stored.array("together", np.int32, (None,)),
+            stored.array("together_columns", np.int32, (None,)),
+            stored.array("together_row_starts", np.int64, (size + 1,)),
+        ),
+        shape=(size, size),
+    )
+    together.check_format(full_check=True)  # scipy's kernels trust their indices
+    alone = [stored.array(name, np.int64, (size,)) for name in ("in_utterances", "in_responses")]
+    return PairCounts(words, int(stored.settings["pairs"]), alone[0], alone[1], together)
+
+
+def _stored_graph(stored: StoredIndex) -> WordGraph:
+    terms, relations = stored.texts["terms"], stored.texts["relations"]
+    edges = stored.array("edges", np.int32, (None, 3))
+    if (edges < 0).any() or (edges >= [len(terms), len(relations), len(terms)]).any():
+        raise ValueError("an edge points outside the graph")
+    return WordGraph(terms, relations, edges)

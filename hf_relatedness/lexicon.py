@@ -1,0 +1,98 @@
+"""What is known of a word without any corpus: how common it is, whether it can be a topic, and its language."""
+
+import math
+import re
+from collections.abc import Mapping
+from itertools import islice
+
+from hf_relatedness import words
+
+
+def _word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_NEGATIONS = _word_set("no not never none nor neither nothing nobody nowhere cannot without 't n't ない ません ず")
+_NUMBERS = _word_set("""
+    zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
+    eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million billion trillion
+    hundreds thousands millions billions trillions dozen half twice first second third fourth fifth sixth seventh
+    eighth ninth tenth
+""")
+_FUNCTION_WORDS = _word_set("""
+    a an the this that these those some any each every either both all such another other others own same
+    i me my mine myself we us our ours ourselves you your yours yourself yourselves he him his himself she her hers
+    herself it its itself they them their theirs themselves someone something somebody anyone anything anybody
+    everyone everything everybody who whom whose which what when where why how whatever whenever whether
+    am is are was were be been being have has had having do does did doing done can could may might must shall should
+    will would get gets got getting go goes going went gone let gonna wanna gotta
+    about above across after against along among around as at before behind below beside between beyond by down during
+    for from in inside into near of off on onto out outside over per since through to toward towards under until up
+    upon with within and but or so yet because although though if unless while than then also too however
+    here there now just only even still already again ever very really quite rather pretty much many more most less
+    least few lot lots enough almost always often sometimes maybe perhaps probably actually definitely else like well
+    yes yeah yea yep yup nope nah ok okay oh ah um uh hmm hi hey hello please thanks thank lol haha wow
+    im ive dont doesnt didnt cant wont isnt wasnt arent havent thats whats youre theyre hes shes theres
+    ll re ve don doesn didn isn wasn aren weren haven hasn wouldn couldn shouldn
+    私 僕 俺 何 方 事 時 中 的 様 今 思い 思う 思っ 言う 言っ 出来 本当 笑
+""")
+_NUMERAL = re.compile(r"^\d|^[〇一二三四五六七八九十百千万億兆]+$")
+_HIRAGANA_ONLY = re.compile("[ぁ-ゟー]+")
+_GRAMMATICAL_HIRAGANA_ZIPF = 4.6  # particles and endings are commoner than this; りんご and ねこ are rarer
+_OTHER_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt")
+_ENOUGH_WORDS_TO_TELL = 3
+
+
+def zipf(word: str, language: str, wordlist: str = "best") -> float:
+    """log10 of the word's uses per billion words: 7 for "and", 4 for "laptop", 0 if unknown."""
+    return 9 + math.log10(_frequencies(language, wordlist).get(word, 1e-9))
+
+
+def is_number_or_negation(word: str) -> bool:
+    """Whether putting a relative in this word's place would change what a sentence claims."""
+    return word in _NUMBERS or word in _NEGATIONS or word.endswith("n't") or bool(_NUMERAL.match(word))
+
+
+def is_content(word: str) -> bool:
+    """Whether a folded word can carry a topic."""
+    if word in _FUNCTION_WORDS or word.partition("'")[0] in _FUNCTION_WORDS or is_number_or_negation(word):
+        return False
+    if not word.isascii() and _HIRAGANA_ONLY.fullmatch(word):
+        return len(word) > 1 and zipf(word, "ja") < _GRAMMATICAL_HIRAGANA_ZIPF
+    return word[:1].isalpha() and (len(word) > 1 or not word.isascii())
+
+
+def commonest_content_words(language: str, count: int) -> list[str]:
+    candidates = (word for word in _frequencies(language) if word.isalpha() and is_content(word))
+    return list(islice(candidates, count))
+
+
+def detect_language(text: str) -> str | None:
+    """The language of `text`: "en", "ja", "other", or None where it is too short to tell."""
+    found = words.split(words.JAPANESE_LETTER.sub(" ", text), "en")
+    if len(words.JAPANESE_LETTER.findall(text)) > len(found):
+        return "ja"
+    found = [word for word in found if word.isalpha()]
+    if sum(max(word) > "\u024f" for word in found) * 2 > len(found):  # past the Latin blocks
+        return "other"
+    if len(found) < _ENOUGH_WORDS_TO_TELL:
+        return None
+    grammatical = sum(word in _FUNCTION_WORDS for word in found)
+    if grammatical * 3 >= len(found):
+        return "en"
+
+    def familiarity(language: str) -> float:
+        return sum(zipf(word, language, "small") for word in found) / len(found)
+
+    # Names are about as common in any language, so only a tenfold lead counts.
+    if max(map(familiarity, _OTHER_LANGUAGES)) > familiarity("en") + 1:
+        return "other"
+    return "en" if grammatical else None
+
+
+def _frequencies(language: str, wordlist: str = "best") -> Mapping[str, float]:
+    """Word -> share of running text, commonest first. wordfreq caches it."""
+    import wordfreq
+
+    frequencies: dict[str, float] = wordfreq.get_frequency_dict(language, wordlist)
+    return frequencies

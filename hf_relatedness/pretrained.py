@@ -1,0 +1,79 @@
+"""Models and tokenizers from a folder or the Hub: safetensors only, no remote code, and one-line errors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+
+from hf_relatedness.errors import InputError, first_line, require_one_of
+
+_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+def load_generator(
+    name: str | Path,
+    device: str | torch.device | None = None,
+    dtype: str | torch.dtype | None = None,
+    trust_remote_code: bool = False,
+) -> tuple[Any, Any]:
+    """A decoder-only or encoder-decoder language model, and its tokenizer."""
+    device = choose_device(device)
+    dtype = _choose_dtype(dtype, device)
+    with _loading("model", name):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=trust_remote_code)
+        if not config.is_encoder_decoder and not getattr(config, "is_decoder", True):
+            raise ValueError("it is an encoder, and cannot write text")
+        auto_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+        return _load(auto_class, name, device, dtype, trust_remote_code)
+
+
+def load_encoder(name: str | Path, device: str | torch.device | None = None) -> tuple[Any, Any]:
+    """A sentence encoder and its tokenizer."""
+    device = choose_device(device)
+    with _loading("encoder", name):
+        model, tokenizer = _load(AutoModel, name, device, torch.float32, trust_remote_code=False)
+        if model.config.is_encoder_decoder or tokenizer.pad_token is None:
+            raise ValueError("it is not a sentence encoder")
+    return model, tokenizer
+
+
+def choose_device(device: str | torch.device | None) -> torch.device:
+    """The named device, or else the accelerator if there is one."""
+    if device is None:
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:  # a build without CUDA asserts
+        raise InputError(f"cannot use device {str(device)!r}: {first_line(error)}") from error
+
+
+def _choose_dtype(dtype: str | torch.dtype | None, device: torch.device) -> torch.dtype:
+    if isinstance(dtype, torch.dtype):
+        return dtype
+    if dtype is not None:
+        require_one_of("dtype", dtype, _DTYPES)
+        return _DTYPES[dtype]
+    # Never float16 unasked: T5 overflows in it.
+    has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if has_bfloat16 else torch.float32
+
+
+def _load(
+    auto_class: Any, name: str | Path, device: torch.device, dtype: torch.dtype, trust_remote_code: bool
+) -> tuple[Any, Any]:
+    model = auto_class.from_pretrained(name, dtype=dtype, use_safetensors=True, trust_remote_code=trust_remote_code)
+    return model.to(device), AutoTokenizer.from_pretrained(name, trust_remote_code=trust_remote_code)
+
+
+@contextmanager
+def _loading(role: str, name: str | Path) -> Iterator[None]:
+    if Path(name).is_dir() and not (Path(name) / "config.json").is_file():
+        raise InputError(f"cannot load {role} {str(name)!r}: the folder has no config.json")
+    try:
+        yield
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"cannot load {role} {str(name)!r}: {first_line(error)}") from error

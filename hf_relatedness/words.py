@@ -1,0 +1,59 @@
+"""Text to words: the one definition that everything else shares."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from hf_relatedness.errors import InputError
+
+# Language -> the name of its splitting, which stored indexes record. Changed rules need a new name.
+SPLITTINGS = {"en": "letters-1", "ja": "unidic-lite-1"}
+
+JAPANESE_LETTER = re.compile("[々\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff]")
+_WORD = re.compile(r"([^\W_]+(?:'(?!s\b)[^\W_]+)*)(?:'s\b)?")  # "don't" is one word; "dog's" is "dog"
+_LONGEST_PHRASE = 5
+
+
+def fold(text: str) -> str:
+    """Lower case, with full-width letters, decomposed accents and curly apostrophes in their plain forms."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("’", "'")
+    return text.lower()
+
+
+def fold_term(term: str, language: str) -> str:
+    """A word or phrase as running text would hold it: "Ice_Cream" is "ice cream"."""
+    parts = fold(term).replace("_", " ").split()
+    return ("" if language == "ja" and JAPANESE_LETTER.search(term) else " ").join(parts)
+
+
+def split(text: str, language: str) -> list[str]:
+    """The folded words of `text` in order, without punctuation. Japanese words keep their inflected forms."""
+    text = fold(text)
+    if language == "ja":
+        text = _japanese_tagger().parse(text.replace("\0", " "))
+    return _WORD.findall(text)
+
+
+def phrases(text: str, language: str) -> Iterator[str]:
+    """Each word of `text` and each short run of words, as written, so that "ice cream" and "wi-fi" can be looked up."""
+    text = " ".join(fold(text).split())
+    starts: list[int] = []
+    end = 0
+    for word in split(text, language):
+        starts.append(text.index(word, end))
+        end = starts[-1] + len(word)
+        yield from (text[start:end] for start in reversed(starts[-_LONGEST_PHRASE:]))
+
+
+@cache
+def _japanese_tagger() -> Any:
+    try:
+        import fugashi
+        import unidic_lite
+    except ImportError as error:
+        raise InputError('Japanese needs the "ja" extra: pip install fugashi unidic-lite') from error
+    # The dictionary is named, because fugashi prefers the full UniDic when installed, which splits differently.
+    return fugashi.GenericTagger(f'-Owakati -d "{unidic_lite.DICDIR}" -r "{unidic_lite.DICDIR}/mecabrc"')
