@@ -41,6 +41,7 @@ _HIRAGANA_ONLY = re.compile("[ぁ-ゟー]+")
 _GRAMMATICAL_HIRAGANA_ZIPF = 4.6  # particles and endings are commoner than this; りんご and ねこ are rarer
 _OTHER_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt")
 _ENOUGH_WORDS_TO_TELL = 3
+_ENOUGH_WORDS_FOR_ANOTHER = 5
 
 
 def zipf(word: str, language: str, wordlist: str = "best") -> float:
@@ -84,8 +85,8 @@ def detect_language(text: str) -> str | None:
     def familiarity(language: str) -> float:
         return sum(zipf(word, language, "small") for word in found) / len(found)
 
-    # Names are about as common in any language, so only a tenfold lead counts.
-    if max(map(familiarity, _OTHER_LANGUAGES)) > familiarity("en") + 1:
+    # "Benicio del Toro" is no Spanish sentence: it takes several words, and a tenfold lead.
+    if len(found) >= _ENOUGH_WORDS_FOR_ANOTHER and max(map(familiarity, _OTHER_LANGUAGES)) > familiarity("en") + 1:
         return "other"
     return "en" if grammatical else None
 

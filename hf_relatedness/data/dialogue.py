@@ -84,7 +84,7 @@ def _objects(items: Iterable[Any], required: tuple[str, ...]) -> Iterator[Exchan
 
 
 def _from_record(record: Mapping[str, Any], required: tuple[str, ...]) -> Exchange:
-    texts = []
+    texts: list[Any] = []
     for role, key in _keys(tuple(record), required):
         text = record[key]
         if not isinstance(text, str) and (text is not None or role in required):

@@ -51,7 +51,7 @@ class WordGraph:
 
     @cached_property
     def degrees(self) -> NDArray[np.int64]:
-        return np.diff(self.adjacency.indptr).astype(np.int64)
+        return np.asarray(np.diff(self.adjacency.indptr), dtype=np.int64)
 
     def to_networkx(self, among: Iterable[int] | None = None) -> "networkx.MultiDiGraph":
         """The graph, or its part among the given terms. Edges have a `relation` attribute."""

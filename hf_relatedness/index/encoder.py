@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,6 +96,9 @@ class EncoderIndex(RelatednessIndex):
             index.save_pretrained(directory)
         return index
 
+    def __str__(self) -> str:
+        return f"an index of {len(self.words):,} words ({self.language}) from {self.encoder_name}"
+
     def _scores(self, utterances: Sequence[str], foreign: Sequence[bool]) -> sparse.csr_array:
         scores = np.zeros((len(utterances), len(self.words)), dtype=np.float32)
         rows = [row for row, utterance in enumerate(utterances) if not foreign[row] and self._known_words(utterance)]
@@ -148,8 +151,10 @@ class EncoderIndex(RelatednessIndex):
         return groups
 
     def to_stored(self) -> folder.StoredIndex:
-        arrays = {"vectors": self.vectors.astype(np.float16), "centre": self.centre}
-        return folder.StoredIndex(self.kind, self.language, {"encoder": self.encoder_name}, {"words": self.words}, arrays)
+        arrays: dict[str, NDArray[Any]] = {"vectors": self.vectors.astype(np.float16), "centre": self.centre}
+        return folder.StoredIndex(
+            self.kind, self.language, {"encoder": self.encoder_name}, {"words": self.words}, arrays
+        )
 
     @classmethod
     def from_stored(cls, stored: folder.StoredIndex) -> Self:

@@ -55,7 +55,7 @@ class PairIndex(RelatednessIndex):
         if corpus is not None:
             pairs = read_pairs(corpus)
             sample = list(islice(pairs, _LANGUAGE_SAMPLE))
-            language = language or _language_of(chain.from_iterable(sample), "corpus")
+            language = language or _language_of(chain.from_iterable(sample))
             counts = PairCounts.count(chain(sample, pairs), language)
             if not counts.together.nnz:
                 raise InputError("the corpus has no pair with words in both its utterance and its response")
@@ -71,6 +71,11 @@ class PairIndex(RelatednessIndex):
             if counts is not None and graph.positions.keys().isdisjoint(counts.words):
                 raise InputError("the graph has no word of the corpus; are they in the same language?")
         return cls(counts, graph, form, language or "en")
+
+    def __str__(self) -> str:
+        sources = [f"{self.counts.pairs:,} pairs"] if self.counts else []
+        sources += [f"{len(self.graph.edges):,} edges"] if self.graph else []
+        return f"an index of {len(self.words):,} words ({self.language}) from {' and '.join(sources)}"
 
     def _scores(self, utterances: Sequence[str], foreign: Sequence[bool]) -> sparse.csr_array:
         # A foreign utterance needs no special care here: only the words that the index knows have any effect.
@@ -139,10 +144,10 @@ class PairIndex(RelatednessIndex):
         return cls(counts, graph, stored.settings["form"], stored.language)
 
 
-def _language_of(texts: Iterable[str], what: str) -> str:
+def _language_of(texts: Iterable[str]) -> str:
     language = lexicon.detect_language(" ".join(text[:200] for text in texts)) or "en"
     if language not in SPLITTINGS:
-        raise InputError(f"the {what} seems to be neither English nor Japanese; if it is, give its language (en or ja)")
+        raise InputError("the corpus seems to be neither English nor Japanese; if it is, give its language (en or ja)")
     return language
 
 

@@ -6,8 +6,7 @@ from scipy import sparse
 
 from hf_relatedness.data.word_graph import WordGraph
 
-_TWO_HOPS_AT_MOST = 0.5
-_FAINTEST = 0.05
+_FAINTEST = 0.1  # a single path through a term of over 100 edges
 
 
 class Reach:
@@ -30,8 +29,13 @@ class Reach:
 
 
 def closeness(graph: WordGraph, sources: NDArray[np.intp]) -> sparse.csr_array:
-    """[sources, terms]: 1 for a neighbour; at two hops up to a half, and less through a term that joins everything."""
+    """[sources, terms]: up to 1 for a neighbour, and up to a half at two hops.
+
+    A term that joins everything ("person") says little, as a neighbour or as a step on the way.
+    """
+    specificity = graph.degrees**-0.5
     neighbours = graph.adjacency[sources].astype(np.float64)
-    beyond = neighbours.multiply(graph.degrees**-0.5).tocsr() @ graph.adjacency * _TWO_HOPS_AT_MOST
-    beyond.data = np.where(beyond.data < _FAINTEST, 0, np.minimum(beyond.data, _TWO_HOPS_AT_MOST))
+    beyond = neighbours.multiply(specificity).tocsr() @ graph.adjacency
+    beyond.data = np.where(beyond.data < _FAINTEST, 0, np.minimum(beyond.data, 1) / 2)
+    neighbours.data = (1 + specificity[neighbours.indices] ** 0.5) / 2
     return neighbours.maximum(beyond)

@@ -1,0 +1,38 @@
+"""The `hf-relatedness` command: parse, call, print. Commands import torch only when they run."""
+
+import os
+import sys
+import warnings
+
+import typer
+
+from hf_relatedness.cli import chat, index, reply, terminal
+from hf_relatedness.errors import InputError, first_line
+
+app = typer.Typer(
+    help="On-topic replies from any Hugging Face model, with no retraining.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(chat.chat)
+app.command()(reply.reply)
+app.command()(index.index)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command and return its exit status. Bad input is one line on standard error."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: terminal.note(f"warning: {message}")
+            return int(app(arguments or ["--help"], prog_name="hf-relatedness", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        terminal.note(f"error: {error.format_message()}")
+        return 2
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (InputError, OSError) as error:
+        terminal.note(f"error: {first_line(error)}")
+        return 1

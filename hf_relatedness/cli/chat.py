@@ -1,0 +1,93 @@
+"""`hf-relatedness chat`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from hf_relatedness.cli import options, terminal
+
+if TYPE_CHECKING:
+    from hf_relatedness.conversation import Conversation
+
+_HELP = "/explain shows or hides the boosted words, /reset forgets the conversation, /quit or Ctrl-D leaves."
+
+
+def chat(
+    model: options.Model = None,
+    system: options.System = None,
+    max_new_tokens: options.MaxNewTokens = 128,
+    seed: options.Seed = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    trust_remote_code: options.TrustRemoteCode = False,
+    index: options.Index = None,
+    plain: options.Plain = False,
+    alpha: options.Alpha = None,
+    strategy: options.Strategy = "greedy",
+    form: options.Form = "default",
+    explain: options.Explain = False,
+) -> None:
+    """Chat in the terminal. Replies are streamed, and the conversation is remembered."""
+    responder = options.load_responder(
+        model,
+        alpha,
+        index=index,
+        plain=plain,
+        strategy=strategy,
+        form=form,
+        system=system,
+        max_new_tokens=max_new_tokens,
+        device=device,
+        dtype=dtype,
+        trust_remote_code=trust_remote_code,
+    )
+    from hf_relatedness.conversation import Conversation
+
+    conversation = Conversation(responder)
+    terminal.note(_HELP)
+    for message in _messages():
+        if message in ("/quit", "/exit"):
+            break
+        if message == "/reset":
+            conversation.turns.clear()
+            terminal.note("The conversation is forgotten.")
+        elif message == "/explain":
+            explain = not explain
+            terminal.note(f"Boosted words are {'shown' if explain else 'hidden'}.")
+        elif message.startswith("/") and message[1:].isalpha():
+            terminal.note(_HELP)
+        elif message:
+            _answer(conversation, message, explain, seed)
+
+
+def _messages() -> Iterator[str]:
+    is_typed = sys.stdin.isatty()
+    if is_typed:
+        with suppress(ImportError):
+            import readline  # noqa: F401  # gives input() line editing and history
+    with suppress(EOFError):
+        while True:
+            message = input("you> " if is_typed else "").strip()
+            if message and not is_typed:
+                print(f"you> {terminal.printable(message)}")
+            yield message
+
+
+def _answer(conversation: "Conversation", message: str, explain: bool, seed: int | None) -> None:
+    opening = "bot> "  # held back until the first word, so that a warning gets a line of its own
+
+    def show(text: str) -> None:
+        nonlocal opening
+        print(opening + terminal.printable(text), end="", flush=True)
+        opening = ""
+
+    try:
+        reply = conversation.say(message, on_text=show, seed=None if seed is None else seed + len(conversation.turns))
+    except KeyboardInterrupt:
+        print(" [stopped]")
+        return
+    print(opening)
+    if explain:
+        for line in [str(why) for why in conversation.responder.explain(message, reply)] or ["no boosted words"]:
+            print(f"     · {terminal.printable(line)}")

@@ -1,0 +1,43 @@
+"""`hf-relatedness index`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from hf_relatedness.cli import terminal
+from hf_relatedness.data.lines import require_file
+from hf_relatedness.errors import InputError
+from hf_relatedness.forms import Form
+
+
+def index(
+    output: Annotated[Path, Option(help="The folder to write.")],
+    corpus: Annotated[
+        Path | None, Option(help="Dialogue pairs: JSON Lines, CSV or TSV with 'utterance' and 'response'.")
+    ] = None,
+    graph: Annotated[Path | None, Option(help="The ConceptNet dump, or head, relation, tail rows.")] = None,
+    encoder: Annotated[str | None, Option(help="A sentence encoder, in place of a corpus and a graph.")] = None,
+    language: Annotated[
+        Literal["en", "ja"] | None, Option(help="The language of the words.", show_default="the data's, else en")
+    ] = None,
+    form: Annotated[Form, Option(help="'paper' is raw PMI, which pairs seen once can fool.")] = "default",
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an index that is there.")] = False,
+) -> None:
+    """Build an index of related words from a corpus, a graph or both, or else from a sentence encoder."""
+    from hf_relatedness.index.base import RelatednessIndex
+    from hf_relatedness.index.folder import require_free
+
+    require_free(output, overwrite)
+    files = [path for path in (corpus, graph) if path]
+    for path in files:
+        require_file(path)
+    if files and encoder is not None:
+        raise InputError("--encoder builds another kind of index than --corpus and --graph; give one or the other")
+    if files or form == "paper":
+        built = RelatednessIndex.from_corpus(corpus, graph, form=form, language=language)
+    else:
+        terminal.quiet_libraries()
+        built = RelatednessIndex.from_encoder(encoder, language=language or "en")
+    built.save_pretrained(output, overwrite=overwrite)
+    terminal.note(f"Saved {built} to {output}")

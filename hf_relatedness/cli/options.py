@@ -1,0 +1,52 @@
+"""The flags that the replying commands share."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from hf_relatedness import forms
+from hf_relatedness.cli import terminal
+from hf_relatedness.errors import require_at_least
+
+if TYPE_CHECKING:
+    from hf_relatedness.responder import Responder
+
+_MODEL, _STEERING = "Model", "Steering"
+
+Model = Annotated[
+    str | None,
+    Option(help="A Hub model or a folder.", show_default="SmolLM2-360M-Instruct", rich_help_panel=_MODEL),
+]
+System = Annotated[str | None, Option(help="The system prompt; '' for none.", rich_help_panel=_MODEL)]
+MaxNewTokens = Annotated[int, Option(min=1, help="The longest reply, in tokens.", rich_help_panel=_MODEL)]
+Seed = Annotated[int | None, Option(help="Makes sampling repeatable.", rich_help_panel=_MODEL)]
+Device = Annotated[
+    str | None, Option(help="cpu, cuda, mps, ...", show_default="the accelerator, if any", rich_help_panel=_MODEL)
+]
+Dtype = Annotated[
+    Literal["float32", "bfloat16", "float16"] | None,
+    Option(show_default="bfloat16 on a GPU, else float32", rich_help_panel=_MODEL),
+]
+TrustRemoteCode = Annotated[
+    bool, Option("--trust-remote-code", help="Run code that comes with the model.", rich_help_panel=_MODEL)
+]
+
+Index = Annotated[
+    str | None,
+    Option(help="An index folder or Hub repository.", show_default="built on first use", rich_help_panel=_STEERING),
+]
+Plain = Annotated[bool, Option("--plain", help="The model alone, with no steering.", rich_help_panel=_STEERING)]
+Alpha = Annotated[float | None, Option(help="How strongly related words are boosted.", rich_help_panel=_STEERING)]
+Strategy = Annotated[str, Option(help="greedy, beam, sampling, top-k, top-p or mmi-antilm.", rich_help_panel=_STEERING)]
+Form = Annotated[forms.Form, Option(help="'paper' is the literal formulas.", rich_help_panel=_STEERING)]
+Explain = Annotated[
+    bool, Option("--explain", help="Show which words were boosted, and why.", rich_help_panel=_STEERING)
+]
+
+
+def load_responder(model: str | None, alpha: float | None, **settings: Any) -> "Responder":
+    require_at_least("alpha", alpha or 0, 0)  # before the seconds that importing torch takes
+    terminal.quiet_libraries()
+    from hf_relatedness.responder import DEFAULT_MODEL, Responder
+
+    return Responder.from_pretrained(DEFAULT_MODEL if model is None else model, alpha=alpha, **settings)

@@ -1,0 +1,85 @@
+"""Steer the first words away from what the model would say to anything (Li et al. 2016)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor
+
+from hf_relatedness.decoding.processor import SURE, ReplyProcessor, top_probability, without_bans
+from hf_relatedness.decoding.step import Step
+from hf_relatedness.decoding.unconditional import UnconditionalModel
+from hf_relatedness.errors import InputError, require_at_least
+from hf_relatedness.forms import Form
+
+_PLAUSIBLE = 0.1  # of the top token's probability
+_MOST_TOKENS_A_WORD = 4  # a reply of nothing but spaces must not keep the second pass running
+
+
+class MMIAntiLM(ReplyProcessor):
+    """Scores the first words by `O − weight · U`, where U is the model's output without the utterance.
+
+    Before an `EntityEnhancer` in the list of processors, it gives the `EE(O − λU)` of Aso et al., eq. 12.
+
+    The paper's form takes raw logits, and sets an encoder's outputs to zero. The default form takes
+    log-probabilities, and only chooses among tokens that the model finds plausible, unless it is sure of one.
+
+    Args:
+        first_words: words, with punctuation marks, after which there is no second pass. Later pieces of a word
+            do not count.
+        unconditional_prompt: text or token ids that ask for a reply to nothing. By default the chat template
+            around an empty message, or else an empty text.
+        prompt_length: as for `EntityEnhancer`.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        weight: float = 0.6,
+        first_words: int = 5,
+        *,
+        form: Form = "default",
+        unconditional_prompt: str | Sequence[int] | None = None,
+        prompt_length: int | None = None,
+    ) -> None:
+        require_at_least("weight", weight, 0)
+        require_at_least("first_words", first_words, 0)
+        super().__init__(tokenizer, form, model, prompt_length)
+        self.weight = weight
+        self.first_words = first_words
+        prompt = _prompt_ids(tokenizer, unconditional_prompt)
+        self._unconditional = UnconditionalModel(model, prompt, zero_encoder=form == "paper")
+
+    def _change(self, step: Step, logits: Tensor) -> Tensor | None:
+        tokens = step.tokens
+        written = step.reply != tokens.blank
+        words = (written & tokens.starts_word(step.reply) & ~tokens.is_space[step.reply]).sum(1)
+        early = (words < self.first_words) & (written.sum(1) < self.first_words * _MOST_TOKENS_A_WORD)
+        rows = (early & ~step.thinking).nonzero()[:, 0]  # the one read from the device: it saves a whole pass
+        if not (self.weight and len(rows)):
+            self._unconditional.forget()
+            return None
+
+        unconditional = self._unconditional.next_logits(step.reply[rows], tokens.blank)
+        if self.form == "paper":
+            penalty = without_bans(unconditional)
+        else:
+            own = logits[rows]
+            plausible = own >= own.amax(-1, keepdim=True) + math.log(_PLAUSIBLE)
+            penalty = without_bans(unconditional.log_softmax(-1)) * (plausible & (top_probability(own) < SURE))
+        return logits.new_zeros(logits.shape).index_copy_(0, rows, -self.weight * penalty)
+
+
+def _prompt_ids(tokenizer: Any, prompt: str | Sequence[int] | None) -> list[int]:
+    if prompt is not None and not isinstance(prompt, str):
+        ids = list(prompt)
+    elif prompt is None and tokenizer.chat_template:
+        empty = [{"role": "user", "content": ""}]
+        ids = tokenizer.apply_chat_template(empty, add_generation_prompt=True, enable_thinking=False, return_dict=False)
+    else:
+        ids = tokenizer.encode(prompt or "")
+    markers = (tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.pad_token_id)
+    if not (ids := ids or [token for token in markers if token is not None][:1]):
+        raise InputError("the tokenizer has no start, end or padding token; give an unconditional_prompt")
+    return ids

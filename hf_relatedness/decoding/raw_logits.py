@@ -1,0 +1,69 @@
+"""The model's raw logits, which the papers' formulas need and beam search does not pass on."""
+
+import threading
+import weakref
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from hf_relatedness.errors import InputError
+
+_TAPS: "weakref.WeakValueDictionary[int, RawLogits]" = weakref.WeakValueDictionary()
+_TAPS_LOCK = threading.Lock()
+
+
+def unwrap(model: Any) -> Any:
+    """The model whose `forward` runs in `generate()`, inside any peft or `torch.compile` wrapper."""
+    if isinstance(model, nn.Module):
+        for module in model.modules():
+            if isinstance(module, PreTrainedModel):
+                return module
+    raise InputError(f"expected a transformers model, not {type(model).__name__}")
+
+
+class RawLogits:
+    """Keeps, through one step's processors, the constant per row that turns their scores back into logits.
+
+    The processors on one model share it, so that each sees the logits that the one before made (eq. 12).
+    Its forward hook is removed when the last of them is gone.
+    """
+
+    def __init__(self, model: nn.Module) -> None:
+        self._model = model
+        self._step = threading.local()
+        weakref.finalize(self, model.register_forward_hook(partial(_record, weakref.ref(self))).remove)
+
+    @classmethod
+    def of(cls, model: Any) -> "RawLogits":
+        model = unwrap(model)
+        with _TAPS_LOCK:
+            tap = _TAPS[id(model)] = _TAPS.get(id(model)) or cls(model)
+        return tap
+
+    def offset(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        """[rows, 1]: logits minus scores. It is zero unless the scores are beam search's log-probabilities."""
+        step = self._step
+        if getattr(step, "input_ids", None) is not input_ids:  # the first processor of this step
+            logits = getattr(step, "logits", None)
+            step.input_ids, step.offset = input_ids, scores.new_zeros(len(scores), 1)
+            if logits is not None and logits.shape == scores.shape:
+                logits = logits.to(scores.device)
+                # Built-in penalties change some scores, so one that is still its log-probability is proof enough.
+                normalised = ((scores == logits.log_softmax(-1)) & scores.isfinite()).any(-1, keepdim=True)
+                step.offset = logits.logsumexp(-1, keepdim=True) * normalised
+        offset: Tensor = step.offset
+        return offset
+
+    def lowered(self, amount: Tensor) -> None:
+        """Note that a processor took `amount` [rows, 1] off its scores."""
+        self._step.offset = self._step.offset + amount
+
+
+def _record(tap: "weakref.ref[RawLogits]", _model: nn.Module, _inputs: Any, output: Any) -> None:
+    logits = getattr(output, "logits", None)
+    if (alive := tap()) is not None and logits is not None:
+        alive._step.input_ids = None
+        alive._step.logits = logits[:, -1].detach().to(torch.float32, copy=True)

@@ -1,0 +1,95 @@
+"""Where the reply lies in `input_ids`, worked out from the ids alone.
+
+`generate()` never says when a run starts, reorders beams without notice, and goes back in assisted decoding.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from hf_relatedness.decoding.thinking import ThinkBlock
+from hf_relatedness.errors import InputError
+from hf_relatedness.index.text_keys import powers
+from hf_relatedness.index.vocabulary import TokenTable, Vocabulary
+
+
+@dataclass(frozen=True)
+class Step:
+    input_ids: Tensor  # [rows, length]
+    tokens: TokenTable  # on the device of the ids
+    reply: Tensor  # [rows, at least 1]: the last columns of the ids, blank where they are prompt or thinking
+    thinking: Tensor  # [rows]
+    group: int  # adjacent rows that answer one utterance: its beams or return sequences
+    parent: Tensor  # [rows]: the row of the step before that each row extends
+    continues: Tensor  # []: false on the first step of a run, where `parent` means nothing
+
+
+class StepTracker:
+    """Follows one run at a time, without reading anything back from the device."""
+
+    def __init__(self, vocabulary: Vocabulary, utterances: int | None) -> None:
+        self._tokens = vocabulary.table
+        self._think_block = ThinkBlock.of(vocabulary)
+        self._utterances = utterances
+        self._last_ids: Tensor | None = None
+        self._start = torch.tensor(0)  # the prompt's length, known only on the device
+        self._earliest_start = 0  # its lower bound, known from shapes
+
+    def follow(self, input_ids: Tensor, prompt_length: int | None) -> Step:
+        rows, length = input_ids.shape
+        device = input_ids.device
+        if self._tokens.key.device != device:
+            self._tokens, self._think_block, self._last_ids = (
+                self._tokens.to(device),
+                self._think_block.to(device),
+                None,
+            )
+        group = self._group(rows)
+        last = self._last_ids
+        earliest = prompt_length or self._earliest_start
+        if last is None or len(last) != rows or not earliest < length <= last.shape[1] + 1:
+            self._require_one_prompt_per_group(input_ids[:, :prompt_length], group)
+            parent, continues = torch.arange(rows, device=device), torch.zeros((), dtype=torch.bool, device=device)
+            self._earliest_start = min(length, prompt_length or length)
+            self._start = torch.full((), self._earliest_start, device=device)
+        else:
+            parent, continues = _parents(input_ids[:, :-1], last[:, : length - 1], group)
+            if prompt_length is None:
+                self._start = torch.where(continues, self._start.clamp(max=length), length)
+                continues = continues & (self._start < length)
+        self._last_ids = input_ids.clone()  # beam search writes into the tensor that it passes
+
+        first = max(0, self._earliest_start - self._think_block.reach)
+        tail = input_ids[:, first:].clamp(0, self._tokens.blank)
+        columns = torch.arange(first, length, device=device)
+        hidden, thinking = self._think_block.find(tail, columns >= self._start - self._think_block.reach)
+        reply = tail.masked_fill(hidden | (columns < self._start), self._tokens.blank)
+        reply = reply[:, -max(1, length - self._earliest_start) :]
+        return Step(input_ids, self._tokens, reply, thinking, group, parent, continues)
+
+    def _group(self, rows: int) -> int:
+        if self._utterances is None:
+            return rows
+        if rows % self._utterances:
+            raise self._miscount(rows)
+        return rows // self._utterances
+
+    def _require_one_prompt_per_group(self, input_ids: Tensor, group: int) -> None:
+        """One utterance for four different prompts is a mistake, not four beams."""
+        if self._utterances is not None and group > 1:
+            prompts = input_ids.unflatten(0, (self._utterances, group))
+            if (prompts != prompts[:, :1]).any():
+                raise self._miscount(len(input_ids))
+
+    def _miscount(self, rows: int) -> InputError:
+        return InputError(f"got {self._utterances} utterance(s) for a batch of {rows} row(s); give one for each prompt")
+
+
+def _parents(histories: Tensor, last: Tensor, group: int) -> tuple[Tensor, Tensor]:
+    """For each row of `histories`, an equal row of `last` in its own group; and whether every row has one."""
+    weights = powers(last.shape[1], last.device)
+    wanted, offered = ((ids * weights).sum(1).view(-1, group) for ids in (histories, last))
+    found, position = (wanted[:, :, None] == offered[:, None, :]).max(-1)
+    group_starts = torch.arange(0, len(last), group, device=last.device)
+    return (position + group_starts[:, None]).flatten(), found.all()

@@ -1,0 +1,127 @@
+"""Words onto a tokenizer: the token by token ways to write each of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hf_relatedness import lexicon
+from hf_relatedness.index.text_keys import keys_and_shifts
+from hf_relatedness.index.vocabulary import LONGEST_WORD, Vocabulary
+from hf_relatedness.words import JAPANESE_LETTER
+
+START = 0  # the key of no text: the prefix of a word's first token
+
+_LONGEST_ACRONYM = 4
+_RAREST_ZIPF = 3.0  # a word that an index holds matters to its user, however rare it is elsewhere
+_LEAST_CHANCE = 0.05
+_LEAST_CHANCE_FOR_LETTERS = 0.003
+_SPELLINGS = 5
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Moves: after the text `prefix`, `token` takes a reply a step further into `word`."""
+
+    word_keys: Tensor  # [words]
+    longest: int  # tokens in the longest spelling
+    word: Tensor  # [moves], as are the rest
+    prefix: Tensor
+    token: Tensor
+    share: Tensor  # the part of the word's score that the move earns
+
+
+def project(words: list[str], vocabulary: Vocabulary, language: str) -> Projection:
+    table = vocabulary.table
+    word_keys, _ = keys_and_shifts([word.encode() for word in words])
+    spellings = _spellings(words, vocabulary)
+    word = torch.arange(len(words)).repeat_interleave(_SPELLINGS)
+    several = spellings[:, 1] != table.blank
+    spellings, word = spellings[several], word[several]
+
+    present = spellings != table.blank
+    prefixes = torch.full_like(spellings, START)
+    key = table.leading_key[spellings[:, 0]]
+    for depth in range(1, LONGEST_WORD):
+        prefixes[:, depth] = key
+        token = spellings[:, depth]
+        key = torch.where(present[:, depth], key * table.shift[token] + table.key[token], key)
+    exact = key == word_keys[word]  # not so where the tokenizer lacks a character
+    spellings, word, prefixes, present = spellings[exact], word[exact], prefixes[exact], present[exact]
+
+    first_share = _first_shares(spellings[:, 0], word, words, vocabulary, language)
+
+    # Whole words and later pieces count in every letter case that has a token: " iPhone", " Mac" + "Book".
+    whole = table.tokens_of(word_keys)
+    whole_word, whole_column = (whole != table.blank).nonzero(as_tuple=True)
+    spelling, depth_less_one = present[:, 1:].nonzero(as_tuple=True)
+    piece = spellings[spelling, depth_less_one + 1]
+    later = torch.cat([piece[:, None], table.tokens_of(table.leading_key[piece])], dim=1)
+    same_piece = (table.key[later] == table.key[piece, None]) & (later != piece[:, None])
+    same_piece[:, 0] = True
+    move, later_column = same_piece.nonzero(as_tuple=True)
+
+    starts = torch.full((len(word) + len(whole_word),), START)
+    return Projection(
+        word_keys=word_keys,
+        longest=max(present.sum(1).tolist(), default=1),
+        word=torch.cat([word, whole_word, word[spelling[move]]]),
+        prefix=torch.cat([starts, prefixes[spelling[move], depth_less_one[move] + 1]]),
+        token=torch.cat([spellings[:, 0], whole[whole_word, whole_column], later[move, later_column]]),
+        share=torch.cat([first_share, torch.ones(len(whole_word) + len(move))]),
+    )
+
+
+def first_fragments(words: list[str], vocabulary: Vocabulary) -> Tensor:
+    """The tokens that begin one of `words` without being all of it, and blanks."""
+    return _spellings(words, vocabulary)[:, 0]
+
+
+def _first_shares(token: Tensor, word: Tensor, words: list[str], vocabulary: Vocabulary, language: str) -> Tensor:
+    """A model that finds " kind" likely is seldom about to say "kindle".
+
+    So a first token earns the root of the chance that it means the word rather than itself, and nothing where
+    that is slight. One or two letters mean little by themselves, and are let off with less.
+    """
+    word_zipfs = torch.tensor([_zipf(word, language) for word in words]).clamp(min=_RAREST_ZIPF)
+    chance = 1 / (1 + 10 ** (vocabulary.zipfs(language)[token] - word_zipfs[word]))
+    least = torch.where(vocabulary.table.is_short[token], _LEAST_CHANCE_FOR_LETTERS, _LEAST_CHANCE)
+    return chance.sqrt() * (chance >= least)
+
+
+def _zipf(term: str, language: str) -> float:
+    """A phrase is taken to be somewhat rarer than its rarest word."""
+    parts = term.split()
+    return min(lexicon.zipf(part, language) for part in parts) - (len(parts) - 1) / 2
+
+
+def _spellings(words: list[str], vocabulary: Vocabulary) -> Tensor:
+    """[words × spellings, longest word]: the ways to write each word in several tokens, padded with blank.
+
+    Single tokens are found by their text instead. Each word is encoded once for a tokenizer.
+    """
+    known = vocabulary.spellings
+    if new := [word for word in words if word not in known]:
+        texts = [_written_forms(word) for word in new]
+        encoded = iter(vocabulary.codec.encode([text for forms in texts for text in forms]))
+        comma = len(vocabulary.codec.encode(["、"])[0])
+        block = np.full((len(new), _SPELLINGS, LONGEST_WORD), vocabulary.table.blank, dtype=np.int32)
+        for row, forms in enumerate(texts):
+            spelled = [next(encoded)[comma if form[0] == "、" else 0 :] for form in forms]
+            spelled = [ids[1:] if ids and vocabulary.pieces[ids[0]] == b" " else ids for ids in spelled]
+            if len(spelled) > 2 and len(spelled[0]) > len(spelled[1]) == 1:
+                spelled[0] = spelled[2] = []  # a name: " Connecticut" is a token, so not " connect" + "icut"
+            for column, ids in enumerate(spelled):
+                if 1 < len(ids) <= LONGEST_WORD:
+                    block[row, column, : len(ids)] = ids
+        known.update(zip(new, block, strict=True))
+    return torch.from_numpy(np.array([known[word] for word in words], dtype=np.int64)).view(-1, LONGEST_WORD)
+
+
+def _written_forms(word: str) -> list[str]:
+    if JAPANESE_LETTER.match(word):
+        return [word, f"、{word}"]  # SentencePiece writes the start of a text differently from its middle
+    capitalised = " ".join(map(str.capitalize, word.split()))
+    forms = [f" {word}", f" {capitalised}", word, capitalised]
+    return [*forms, f" {word.upper()}"] if len(word) <= _LONGEST_ACRONYM else forms

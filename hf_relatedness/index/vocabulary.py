@@ -1,0 +1,142 @@
+"""A tokenizer's tokens as tensors, so that a decoding step can think in words without any text."""
+
+import threading
+from dataclasses import dataclass, fields
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from hf_relatedness import lexicon
+from hf_relatedness.index.pieces import NO_TEXT, Codec, read_pieces
+from hf_relatedness.index.text_keys import find, keys_and_shifts
+from hf_relatedness.words import JAPANESE_LETTER
+
+LONGEST_WORD = 12  # in tokens
+
+_INFLECTIONS = {"s", "es", "ed", "ing"}
+_MOST_ALIKE = 8
+_BYTE_FRAGMENT_ZIPF = 5.0  # part of a character begins as many words as a common syllable does
+_CACHE: "WeakKeyDictionary[Any, Vocabulary]" = WeakKeyDictionary()
+_CACHE_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class TokenTable:
+    """A row for each token, and a last one, `blank`, that stands for no token."""
+
+    key: Tensor  # of the token's piece
+    shift: Tensor
+    leading_key: Tensor  # of the piece without the space before it
+    glues: Tensor  # it starts with a letter or a trailing byte, so it lengthens a word that is open
+    leaves_open: Tensor  # it ends with a letter, an apostrophe or part of a character
+    changes_word: Tensor  # it glues, and is more than an inflection
+    is_space: Tensor
+    is_short: Tensor  # one or two Latin letters, one other character, or part of one
+    is_content: Tensor
+    is_protected: Tensor  # a number, negation or special token, which no related word may replace
+    text_keys: Tensor  # [texts]: the distinct leading keys, sorted
+    alike: Tensor  # [texts + 1, most alike]: the tokens that are a text in some case or spacing, padded with blank
+
+    @property
+    def blank(self) -> int:
+        return len(self.key) - 1
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(*(getattr(self, field.name).to(device) for field in fields(self)))
+
+    def tokens_of(self, keys: Tensor) -> Tensor:
+        """[..., most alike]: the single tokens whose text has each key."""
+        return self.alike[find(self.text_keys, keys)]
+
+    def starts_word(self, ids: Tensor) -> Tensor:
+        """[rows, length] -> the same: whether each token is not the rest of the word before it."""
+        after_open = torch.nn.functional.pad(self.leaves_open[ids], (1, 0))[:, :-1]
+        return ~(self.glues[ids] & after_open)
+
+    def runs(self, ids: Tensor, longest: int) -> Tensor:
+        """[rows, length] -> [rows, length, longest]: keys of the last 1, 2, ... tokens at each position.
+
+        A run that starts inside a word gets the key of a blank, which no word has.
+        """
+
+        def windows(values: Tensor, fill: int) -> Tensor:
+            return torch.nn.functional.pad(values, (longest, 0), value=fill).unfold(1, longest, 1)[:, 1:].flip(-1)
+
+        tokens = windows(ids, self.blank)  # latest first
+        shifts = torch.nn.functional.pad(self.shift[tokens[..., :-1]].cumprod(-1), (1, 0), value=1)
+        shifted = self.key[tokens] * shifts
+        keys = shifted.cumsum(-1) - shifted + self.leading_key[tokens] * shifts
+        return torch.where(windows(self.starts_word(ids), 0), keys, self.key[-1])
+
+
+class Vocabulary:
+    """What is worked out once for a tokenizer. Get one with `Vocabulary.of`."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.codec = Codec(tokenizer)
+        self.pieces = [*read_pieces(tokenizer, self.codec), NO_TEXT]
+        self.texts = [piece.decode(errors="replace") for piece in self.pieces]
+        self.table = _tabulate(self.pieces, self.texts)
+        self.spellings: dict[str, Any] = {}  # filled by the projection, as words come up
+        self._zipfs: dict[str, Tensor] = {}
+
+    @classmethod
+    def of(cls, tokenizer: Any) -> "Vocabulary":
+        with _CACHE_LOCK:
+            known = _CACHE.get(tokenizer)
+            if known is None or known.table.blank != len(tokenizer):  # tokens may have been added since
+                known = _CACHE[tokenizer] = cls(tokenizer)
+            return known
+
+    def zipfs(self, language: str) -> Tensor:
+        """[tokens]: how common each token's text is as a word of its own."""
+        if language not in self._zipfs:
+            self._zipfs[language] = torch.tensor(
+                [
+                    _BYTE_FRAGMENT_ZIPF if "\ufffd" in text else lexicon.zipf(text.strip(), language)
+                    for text in self.texts
+                ]
+            )
+        return self._zipfs[language]
+
+
+def fit(values: Tensor, width: int) -> Tensor:
+    """Per-token values, cut or padded with zeros to a model's output, which may have spare rows."""
+    return torch.nn.functional.pad(values, (0, width - values.shape[-1]))
+
+
+def _tabulate(pieces: list[bytes], texts: list[str]) -> TokenTable:
+    key, shift = keys_and_shifts(pieces)
+    leading_key, _ = keys_and_shifts([piece.lstrip() for piece in pieces])
+    text_keys, text_of, counts = leading_key.unique(return_inverse=True, return_counts=True)
+    by_text = text_of.argsort(stable=True)
+    rank = torch.arange(len(pieces)) - (counts.cumsum(0) - counts)[text_of[by_text]]
+    alike = torch.full((len(text_keys) + 1, _MOST_ALIKE), len(pieces) - 1)
+    kept = rank < _MOST_ALIKE
+    alike[text_of[by_text][kept], rank[kept]] = by_text[kept]
+
+    stripped = [text.strip() for text in texts]
+    glues = torch.tensor(
+        [_joins(text[0]) or 0x80 <= piece[0] < 0xC0 for piece, text in zip(pieces, texts, strict=True)]
+    )
+    return TokenTable(
+        key=key,
+        shift=shift,
+        leading_key=leading_key,
+        glues=glues,
+        leaves_open=torch.tensor([_joins(text[-1]) or text[-1] in "'\ufffd" for text in texts]),
+        changes_word=torch.tensor([_joins(text[0]) and text not in _INFLECTIONS for text in texts]),
+        is_space=torch.tensor([not text for text in stripped]),
+        is_short=torch.tensor([len(text) <= (2 if text.isascii() else 1) or "\ufffd" in text for text in stripped]),
+        is_content=torch.tensor([lexicon.is_content(text) for text in stripped]),
+        is_protected=torch.tensor([text == "\0" or lexicon.is_number_or_negation(text) for text in stripped]),
+        text_keys=text_keys,
+        alike=alike,
+    )
+
+
+def _joins(character: str) -> bool:
+    """Whether the character belongs to a script whose words only end at a space or punctuation."""
+    return character.isalnum() and (character.isascii() or not JAPANESE_LETTER.match(character))

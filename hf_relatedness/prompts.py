@@ -1,0 +1,90 @@
+"""A conversation as the token ids that a model expects, within its context window."""
+
+import re
+import warnings
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Any
+
+from jinja2 import TemplateError
+
+from hf_relatedness.errors import InputError
+
+DEFAULT_SYSTEM = "You are chatting with a friend. Reply in one or two sentences."
+
+_T5_INSTRUCTION = "Write the next line of this conversation."
+_UNSTATED = 1_000_000  # tokenizers with no limit claim an enormous one
+_MOST_CHARACTERS_A_TOKEN = 32
+
+
+class Prompter:
+    """Chat models get their template. Other language models get an "A: ... B:" transcript to continue, whose
+    reply ends at the line break. An encoder-decoder that is not T5 is taken to be trained on bare utterances.
+    """
+
+    def __init__(self, model: Any, tokenizer: Any, system: str | None, max_new_tokens: int) -> None:
+        config = model.config
+        self._tokenizer = tokenizer
+        self._is_t5 = "t5" in config.model_type
+        self._is_bare = config.is_encoder_decoder and not self._is_t5
+        self.ends_at_line_break = not (tokenizer.chat_template or config.is_encoder_decoder)
+        self._system = system
+        markers = sorted((str(token) for token in tokenizer.added_tokens_decoder.values()), key=len, reverse=True)
+        markers = [re.escape(marker) for marker in markers if marker.startswith(("<", "["))]
+        self._marker = re.compile("|".join(markers)) if markers else None
+
+        stated = (getattr(config.get_text_config(), "max_position_embeddings", None), tokenizer.model_max_length)
+        window = min(size for size in (*stated, _UNSTATED) if size)
+        self._room = window if config.is_encoder_decoder else window - max_new_tokens
+        if len(self._render([""])) >= self._room or (stated[0] and max_new_tokens > stated[0]):
+            raise InputError(
+                f"the system prompt and {max_new_tokens} new tokens leave no room in the model's window of {window}"
+            )
+
+    def encode(self, turns: Sequence[str]) -> list[int]:
+        """`turns` alternate between user and model, and end with the user. The oldest go first if room is short."""
+        turns = [self._as_text(turn[-self._room * _MOST_CHARACTERS_A_TOKEN :]) for turn in turns]
+        if len(ids := self._render(turns)) <= self._room:
+            return ids
+        last = turns[-1]
+        shorter = range(2, len(turns), 2)
+        dropped = bisect_left(shorter, True, key=lambda start: len(self._render(turns[start:])) <= self._room)
+        if dropped < len(shorter):
+            return self._render(turns[shorter[dropped] :])
+        warnings.warn("an utterance is longer than the model's context window; only its end is read", stacklevel=2)
+        cut = bisect_left(range(len(last)), True, key=lambda start: len(self._render([last[start:]])) <= self._room)
+        return self._render([last[cut:]])
+
+    def _as_text(self, text: str) -> str:
+        """A space inside "<|im_end|>" and its kin keeps a user's text from being read as the template's."""
+        return self._marker.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text) if self._marker else text
+
+    def _render(self, turns: Sequence[str]) -> list[int]:
+        if self._tokenizer.chat_template:
+            text, add_special_tokens = self._chat(turns), False
+        else:
+            text, add_special_tokens = self._transcript(turns), True
+        ids: list[int] = self._tokenizer(text, add_special_tokens=add_special_tokens, verbose=False)["input_ids"]
+        return ids
+
+    def _transcript(self, turns: Sequence[str]) -> str:
+        system = _T5_INSTRUCTION if self._system is None and self._is_t5 else self._system
+        lines = [" ".join(turn.split()) for turn in turns]
+        if not self._is_bare:
+            lines = [*(f"{'AB'[number % 2]}: {line}" for number, line in enumerate(lines)), "B:"]
+        return "\n".join([system, *lines] if system else lines)
+
+    def _chat(self, turns: Sequence[str]) -> str:
+        system = DEFAULT_SYSTEM if self._system is None else self._system
+        messages = [{"role": ("user", "assistant")[number % 2], "content": turn} for number, turn in enumerate(turns)]
+        if system:
+            try:
+                return self._template([{"role": "system", "content": system}, *messages])
+            except TemplateError:  # Gemma's template, for one, refuses the system role
+                messages[0]["content"] = f"{system}\n\n{turns[0]}"
+        return self._template(messages)
+
+    def _template(self, messages: list[dict[str, str]]) -> str:
+        # Replies are short, and a reasoning model that is asked to think would spend them all on that.
+        options = {"add_generation_prompt": True, "enable_thinking": False}
+        return str(self._tokenizer.apply_chat_template(messages, tokenize=False, **options))

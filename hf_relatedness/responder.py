@@ -1,0 +1,240 @@
+"""A model, its chat template, an index and a strategy, joined: utterances in, replies out."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self, cast
+
+import torch
+from transformers import LogitsProcessor, LogitsProcessorList, TextStreamer
+
+from hf_relatedness.decoding.entity_enhancer import EntityEnhancer
+from hf_relatedness.decoding.mmi_anti_lm import MMIAntiLM
+from hf_relatedness.decoding.repetition_suppressor import RepetitionSuppressor
+from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
+from hf_relatedness.decoding.thinking import CLOSING
+from hf_relatedness.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.forms import Form, require_form
+from hf_relatedness.index.base import RelatednessIndex
+from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.index.vocabulary import Vocabulary
+from hf_relatedness.pretrained import load_generator
+from hf_relatedness.prompts import Prompter
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+_BATCH_TOKENS = 16_384  # long prompts go in smaller batches
+
+
+class Responder:
+    """Replies to utterances, steered by `index`; with `index=None`, by the model alone.
+
+    It can be shared between threads, which take turns at the model.
+
+    Args:
+        strategy: "greedy", "beam", "sampling", "top-k", "top-p", "mmi-antilm", or a `Strategy` of your own.
+        alpha, form: as for `EntityEnhancer`; the form holds for every processor.
+        system: the system prompt. None is the default one, and "" is none.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        index: RelatednessIndex | None,
+        *,
+        strategy: str | Strategy = "greedy",
+        alpha: float | None = None,
+        form: Form = "default",
+        system: str | None = None,
+        max_new_tokens: int = 64,
+        batch_size: int = 32,
+    ) -> None:
+        _check_settings(strategy, alpha, form, max_new_tokens, batch_size)
+        self.model = model.eval()
+        self.tokenizer = tokenizer
+        self.index = index
+        self.strategy = STRATEGIES[strategy] if isinstance(strategy, str) else strategy
+        self.alpha = alpha
+        self.form = form
+        self.batch_size = batch_size
+        self._prompter = Prompter(model, tokenizer, system, max_new_tokens)
+        self._limits = _limits(model, tokenizer, self._prompter.ends_at_line_break, max_new_tokens)
+        self._turn = threading.RLock()
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        model: str | os.PathLike[str] = DEFAULT_MODEL,
+        index: RelatednessIndex | str | os.PathLike[str] | None = None,
+        *,
+        plain: bool = False,
+        device: str | torch.device | None = None,
+        dtype: str | torch.dtype | None = None,
+        trust_remote_code: bool = False,
+        **settings: Any,
+    ) -> Self:
+        """Load a model and an index, or the default ones. `plain=True` is the model alone.
+
+        The model goes to the accelerator if there is one, in bfloat16 on a GPU that has it and otherwise in
+        float32. `settings` are the constructor's.
+        """
+        _check_settings(**{name: value for name, value in settings.items() if name != "system"})
+        if not (plain or index is None or isinstance(index, RelatednessIndex)):
+            index = RelatednessIndex.from_pretrained(index)
+        loaded = load_generator(model if isinstance(model, str) else Path(model), device, dtype, trust_remote_code)
+        if plain:
+            return cls(*loaded, None, **settings)
+        if not isinstance(index, RelatednessIndex):
+            index = RelatednessIndex.from_encoder(device=device)
+        return cls(*loaded, index, **settings)
+
+    def reply(self, utterances: Sequence[str], *, seed: int | None = None) -> list[str]:
+        """One reply for each utterance, in order. A seed makes sampling repeatable."""
+        if isinstance(utterances, str) or not all(isinstance(text, str) for text in utterances):
+            raise InputError('reply() takes a list of texts, such as ["Hello."]')
+        replies = [""] * len(utterances)
+        with self._turn, _seeded(seed):
+            prompts = [self._prompter.encode([utterance]) for utterance in utterances]
+            waiting = sorted(range(len(prompts)), key=lambda row: -len(prompts[row]))  # little padding in a batch
+            while waiting:
+                size = max(1, min(self.batch_size, _BATCH_TOKENS // max(1, len(prompts[waiting[0]]))))
+                rows, waiting = waiting[:size], waiting[size:]
+                texts = self._generate([prompts[row] for row in rows], [utterances[row] for row in rows])
+                for row, text in zip(rows, texts, strict=True):
+                    replies[row] = text
+        return replies
+
+    def reply_to_turns(
+        self, turns: Sequence[str], *, on_text: Callable[[str], object] | None = None, seed: int | None = None
+    ) -> str:
+        """The reply to a conversation whose turns alternate, and begin and end with the user's.
+
+        The last turn steers. `on_text` gets the reply piece by piece as it is written; under beam search, whole.
+        """
+        if isinstance(turns, str) or len(turns) % 2 == 0 or not all(isinstance(turn, str) for turn in turns):
+            raise InputError("turns must be a list of texts that begins and ends with the user's")
+        streams = on_text is not None and self.strategy.arguments()["num_beams"] == 1
+        with self._turn, _seeded(seed):
+            streamer = _Streamer(self.tokenizer, on_text) if on_text and streams else None
+            (reply,) = self._generate([self._prompter.encode(turns)], [turns[-1]], streamer)
+        if on_text and not streams:
+            on_text(reply)
+        return reply
+
+    def explain(self, utterance: str, reply: str) -> list[Explanation]:
+        """The words of `reply` that steering favoured, and why."""
+        return [] if self.index is None or self.alpha == 0 else self.index.explain_reply(utterance, reply)
+
+    @torch.inference_mode()
+    def _generate(
+        self, prompts: list[list[int]], utterances: list[str], streamer: TextStreamer | None = None
+    ) -> list[str]:
+        pad, is_seq2seq = self._limits["pad_token_id"], self.model.config.is_encoder_decoder
+        rows = [torch.tensor(prompt or [pad]) for prompt in prompts]
+        side = "right" if is_seq2seq else "left"
+        ids = torch.nn.utils.rnn.pad_sequence(rows, True, pad, side)
+        mask = torch.nn.utils.rnn.pad_sequence([torch.ones_like(row) for row in rows], True, 0, side)
+        output = self.model.generate(
+            input_ids=ids.to(self.model.device),
+            attention_mask=mask.to(self.model.device),
+            logits_processor=self._processors(utterances),
+            streamer=streamer,
+            **self._limits | self.strategy.arguments(),
+        )
+        new = output[:, 1 if is_seq2seq else ids.shape[1] :].tolist()
+        return [self._decode(row) for row in new]
+
+    def _processors(self, utterances: list[str]) -> LogitsProcessorList:
+        """In the order of eq. 12: the enhancer sees what the others leave."""
+        processors = LogitsProcessorList()
+        if self.index is None:
+            return processors
+        model, tokenizer, form = self.model, self.tokenizer, self.form
+        if self.strategy.anti_lm:
+            unconditional = self._prompter.encode([""])
+            processors.append(MMIAntiLM(model, tokenizer, form=form, unconditional_prompt=unconditional))
+        enhancer = EntityEnhancer(self.index, tokenizer, utterances, self.alpha, form=form, model=model)
+        suppressor = RepetitionSuppressor(tokenizer, form=form, model=model)
+        # With nothing to boost, the default is the model's plain reply. The paper always suppresses repeats.
+        everywhere = form == "paper" or all(enhancer.steers)
+        processors.append(suppressor if everywhere else _InRows(suppressor, enhancer.steers, model.device))
+        processors.append(enhancer)
+        return processors
+
+    def _decode(self, ids: list[int]) -> str:
+        ends = self._limits["eos_token_id"] or ()
+        length = next((place + 1 for place, token in enumerate(ids) if token in ends), len(ids))
+        text: str = self.tokenizer.decode(ids[:length], skip_special_tokens=True)
+        return text.rpartition(CLOSING)[2].strip()
+
+
+class _InRows(LogitsProcessor):
+    """Applies a processor to the rows of some utterances only."""
+
+    def __init__(self, processor: LogitsProcessor, chosen: list[bool], device: torch.device) -> None:
+        self._processor = processor
+        self._chosen = torch.tensor(chosen, device=device)
+
+    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
+        chosen = self._chosen.repeat_interleave(len(scores) // len(self._chosen))
+        return cast(torch.FloatTensor, torch.where(chosen[:, None], self._processor(input_ids, scores), scores))
+
+
+class _Streamer(TextStreamer):
+    """Hands on whole words, without the space around the reply."""
+
+    def __init__(self, tokenizer: Any, on_text: Callable[[str], object]) -> None:
+        super().__init__(tokenizer, skip_prompt=True, skip_special_tokens=True)
+        self._on_text = on_text
+        self._held_space: str | None = None  # None until the first word
+
+    def on_finalized_text(self, text: str, stream_end: bool = False) -> None:
+        text = text.lstrip() if self._held_space is None else self._held_space + text
+        if words := text.rstrip():
+            self._on_text(words)
+        if text:
+            self._held_space = text[len(words) :]
+
+
+def _check_settings(
+    strategy: str | Strategy = "greedy",
+    alpha: float | None = None,
+    form: Form = "default",
+    max_new_tokens: int = 1,
+    batch_size: int = 1,
+) -> None:
+    if not isinstance(strategy, Strategy):
+        require_one_of("strategy", strategy, STRATEGIES)
+    require_form(form)
+    require_at_least("alpha", alpha or 0, 0)
+    require_at_least("max_new_tokens", max_new_tokens, 1)
+    require_at_least("batch_size", batch_size, 1)
+
+
+def _limits(model: Any, tokenizer: Any, ends_at_line_break: bool, max_new_tokens: int) -> dict[str, Any]:
+    """The arguments of `generate()` that say where a reply ends."""
+    own = model.generation_config.eos_token_id
+    ends = {*(own if isinstance(own, list) else [own]), tokenizer.eos_token_id} - {None}
+    pad = next((token for token in (tokenizer.pad_token_id, *ends) if token is not None), 0)
+    if ends_at_line_break:
+        ends |= {token for token, text in enumerate(Vocabulary.of(tokenizer).texts) if text.endswith("\n")}
+    return {
+        "eos_token_id": sorted(ends) or None,
+        "pad_token_id": pad,
+        "min_new_tokens": 1,
+        "max_new_tokens": max_new_tokens,
+    }
+
+
+@contextmanager
+def _seeded(seed: int | None) -> Iterator[None]:
+    """Seed torch for the block, and give the caller's random state back afterwards."""
+    if seed is None:
+        yield
+        return
+    with torch.random.fork_rng():
+        torch.manual_seed(seed % 2**64)
+        yield

@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+
+import pytest
+import tiny
+from hypothesis import settings
+
+from hf_relatedness import RelatednessIndex
+from hf_relatedness.pretrained import load_generator
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The real corpora and graphs; docs/benchmarks.md says where they come from."""
+    if "HF_RELATEDNESS_DATA" not in os.environ:
+        pytest.skip("HF_RELATEDNESS_DATA is not set")
+    return Path(os.environ["HF_RELATEDNESS_DATA"])
+
+
+@pytest.fixture(scope="session")
+def default_index():
+    return RelatednessIndex.from_encoder()
+
+
+@pytest.fixture(scope="session")
+def smol():
+    return load_generator("HuggingFaceTB/SmolLM2-135M-Instruct", dtype="float32")
+
+
+@pytest.fixture(scope="session")
+def words():
+    return tiny.word_tokenizer()
+
+
+@pytest.fixture(scope="session", params=["bpe", "sentencepiece"])
+def subwords(request):
+    return tiny.TOKENIZERS[request.param]()
+
+
+@pytest.fixture(scope="session", params=tiny.ARCHITECTURES)
+def model(request, words):
+    return tiny.model_for(words, request.param)
+
+
+@pytest.fixture(scope="session")
+def index():
+    return tiny.pets_and_gadgets()

@@ -1,0 +1,85 @@
+"""Pretrained models with the default index."""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+from transformers import AutoTokenizer
+
+from hf_relatedness import Conversation, EntityEnhancer, Responder, lexicon
+from hf_relatedness.index.projection import START, project
+from hf_relatedness.index.vocabulary import Vocabulary
+
+UTTERANCES = [
+    "My car would not start this morning.",
+    "Do you like jazz?",
+    "I have been learning to bake bread.",
+    "Which football team do you follow?",
+    "We saw a whale on our trip.",
+    "My garden is full of weeds.",
+]
+GENERATORS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2", "google/flan-t5-small"]
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_related_words_rise(name, default_index):
+    steered = Responder.from_pretrained(name, default_index, max_new_tokens=24)
+    plain = Responder(steered.model, steered.tokenizer, None, max_new_tokens=24)
+
+    def related(responder):
+        replies = responder.reply(UTTERANCES)
+        assert all(replies)
+        return sum(len(steered.explain(*pair)) for pair in zip(UTTERANCES, replies, strict=True))
+
+    assert related(steered) > related(plain)
+
+
+@pytest.mark.parametrize("name", [*GENERATORS, "sentence-transformers/all-MiniLM-L6-v2"])
+def test_every_spelling_of_a_word_can_be_walked_and_is_recognised(name):
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    tokenizer(["padding", "is left switched on by this"], padding=tokenizer.pad_token is not None)
+    vocabulary, words = Vocabulary.of(tokenizer), [*lexicon.commonest_content_words("en", 24_000)[::200], "ice cream"]
+    moves = project(words, vocabulary, "en")
+    known = set(zip(moves.word.tolist(), moves.prefix.tolist(), moves.token.tolist(), strict=True))
+    for number, word in enumerate(words):
+        for text in (f" {word.title()}", word.title()):
+            ids = tokenizer.encode(text, add_special_tokens=False)
+            ids = ids[1:] if vocabulary.pieces[ids[0]] == b" " else ids
+            keys = vocabulary.table.runs(torch.tensor([ids]), len(ids))[0].diagonal().tolist()
+            assert keys[-1] == moves.word_keys[number], text
+            assert {(number, *move) for move in zip([START, *keys], ids, strict=False)} <= known, text
+
+
+@pytest.mark.parametrize(
+    ("question", "opening", "fact"),
+    [
+        ("The company made 15 billion dollars. How much did it make?", "It made 15", " billion"),
+        ("What is the capital of France?", "The capital of France is", " Paris"),
+        ("Who wrote Hamlet?", "Hamlet was written by William", " Shakespeare"),
+    ],
+)
+def test_sure_facts_survive_a_strong_boost(smol, default_index, question, opening, fact):
+    model, tokenizer = smol
+    prompt = tokenizer.apply_chat_template(
+        [{"role": "user", "content": question}], add_generation_prompt=True, tokenize=False
+    )
+    batch = tokenizer(prompt + opening, return_tensors="pt").to(model.device)
+    enhancer = EntityEnhancer(default_index, tokenizer, [question], alpha=50)
+    assert tokenizer.decode(model.generate(**batch, logits_processor=[enhancer], max_new_tokens=1)[0, -1]) == fact
+
+
+def test_a_conversation_is_remembered(smol, default_index):
+    chat = Conversation(Responder(*smol, default_index, max_new_tokens=16))
+    chat.turns = ["My dog is called Biscuit.", "What a nice name."]
+    pieces = []
+    assert "Biscuit" in chat.say("What is my dog called?", on_text=pieces.append)
+    assert len(pieces) > 2
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_code_runs(page, tmp_path, monkeypatch, capsys):
+    blocks = re.findall(r"```python\n(.*?)```", (Path(__file__).parent.parent / page).read_text(), re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks), {})
+    assert capsys.readouterr().out.strip()
