@@ -10,7 +10,7 @@ from jinja2 import TemplateError
 
 from hf_relatedness.errors import InputError
 
-DEFAULT_SYSTEM = "You are chatting with a friend. Reply in one or two sentences."
+DEFAULT_SYSTEM = "You are a friendly person having a casual chat. React to what you hear, in a sentence or two."
 
 _T5_INSTRUCTION = "Write the next line of this conversation."
 _UNSTATED = 1_000_000  # tokenizers with no limit claim an enormous one

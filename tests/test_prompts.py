@@ -19,7 +19,7 @@ def prompt(turns, template=None, system="", architecture="llama", max_new_tokens
 def test_each_kind_of_model_gets_its_kind_of_prompt():
     turns = ["hi\nyou", "yo", "dog"]
     assert prompt(turns, TEMPLATE, "S") == "system: S</s>user: hi\nyou</s>assistant: yo</s>user: dog</s>bot:"
-    assert prompt(["dog"], TEMPLATE, None) == f"system: {DEFAULT_SYSTEM}</s>user: dog</s>bot:"
+    assert prompt(["dog"], TEMPLATE, None, "t5") == f"system: {DEFAULT_SYSTEM}</s>user: dog</s>bot:"
     assert prompt(["dog"], NO_SYSTEM, "S") == "user: S\n\ndog</s>bot:"
     assert prompt(turns) == "A: hi you\nB: yo\nA: dog\nB:"
     assert prompt(["dog"], system="S", architecture="t5") == "S\nA: dog\nB:"
@@ -44,5 +44,5 @@ def test_an_utterance_longer_than_the_window_keeps_its_end():
 
 
 def test_a_reply_longer_than_the_window_is_refused():
-    with pytest.raises(InputError, match="500 new tokens leave no room .* 128"):
+    with pytest.raises(InputError, match=r"500 new tokens leave no room .* 128"):
         prompt(["dog"], max_new_tokens=500)

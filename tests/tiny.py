@@ -16,7 +16,38 @@ from hf_relatedness import RelatednessIndex
 
 SPECIALS = ["<pad>", "</s>", "<unk>"]
 PAD, EOS, UNK = range(3)
-WORDS = ["the", "a", "my", "is", "and", "i", "you", "it", "not", "million", "billion", "laptop", "computer", "Computer", "screen", "dog", "puppy", "bone", "cat", "milk", "guitar", "music", "song", "key", "note", "book", "ice", "cream", ",", "."]
+WORDS = [
+    "the",
+    "a",
+    "my",
+    "is",
+    "and",
+    "i",
+    "you",
+    "it",
+    "not",
+    "million",
+    "billion",
+    "laptop",
+    "computer",
+    "Computer",
+    "screen",
+    "dog",
+    "puppy",
+    "bone",
+    "cat",
+    "milk",
+    "guitar",
+    "music",
+    "song",
+    "key",
+    "note",
+    "book",
+    "ice",
+    "cream",
+    ",",
+    ".",
+]
 FRAGMENTS = ["mac", "Mac", "Book", "beth", "board", "zor", "Zor", "bl", "ax", "atrics", "s", "COMP", "UTER", "think"]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 

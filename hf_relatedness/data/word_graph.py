@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
@@ -30,8 +30,9 @@ class WordGraph:
         terms: dict[str, int] = {}
         relations: dict[str, int] = {}
         edges = array("i")
+        folded = lru_cache(maxsize=2**17)(partial(fold_term, language=language))
         for head, relation, tail in triples:
-            head, tail = fold_term(head, language), fold_term(tail, language)
+            head, tail = folded(head), folded(tail)
             if head and tail and head != tail:
                 edges.append(terms.setdefault(head, len(terms)))
                 edges.append(relations.setdefault(relation, len(relations)))

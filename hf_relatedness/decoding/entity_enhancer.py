@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_relatedness.decoding.processor import SURE, ReplyProcessor, gained_mass, top_probability, without_bans
+from hf_relatedness.decoding.processor import SURE, ReplyProcessor, gained_mass, without_bans
 from hf_relatedness.decoding.related_tokens import Prospects, RelatedTokens
 from hf_relatedness.decoding.step import Step
 from hf_relatedness.errors import InputError, require_at_least
@@ -31,7 +31,7 @@ class _Record:
     """What a step did, for the next one to look up the token that was chosen."""
 
     change: Tensor  # [rows, vocabulary]
-    gap: Tensor | None = None  # [rows, vocabulary]: nats below the top token, before the change
+    below: Tensor | None = None  # [rows, vocabulary]: score less the top score, before the change
     insisted: Tensor | None = None  # [rows]
     gained: Tensor | None = None  # [rows, 1]
 
@@ -106,19 +106,20 @@ class EntityEnhancer(ReplyProcessor):
         return record.change
 
     def _boost(self, step: Step, logits: Tensor, prospects: Prospects) -> _Record:
-        top = logits.amax(-1, keepdim=True)
-        gap = without_bans(top) - logits
-        confidence = top_probability(logits)
+        # The tensors of a vocabulary's width are the cost of a step, so they are few and changed in place.
+        below = logits.log_softmax(-1)
+        top = below.amax(-1, keepdim=True)
+        below.sub_(top).clamp_(min=-_RULED_OUT).nan_to_num_(-_RULED_OUT)  # NaN where every token is banned
+        confidence = top.exp().nan_to_num(1)
         doubt = ((SURE - confidence) / (SURE - _DOUBTFUL)).clamp(0, 1)
         has_favourite = confidence * logits.shape[1] > 1.01  # among equal scores, no token is the top one
-        protected = (logits[:, self._protected] == top).any(-1, keepdim=True) & has_favourite
+        protected = (below[:, self._protected] == 0).any(-1, keepdim=True) & has_favourite
         strength = self.alpha * doubt * ~(protected | step.thinking[:, None])  # [rows, 1]
 
-        # change = strength · r · max(0, 1 − gap / ruled out), in place: these tensors are the cost of a step
+        # change = strength · r · (1 + below / ruled out), and no r for a word that has been said
         wide = prospects.relatedness.scatter_(1, self._related.tokens_of(prospects.said), 0)
         change = wide[:, : logits.shape[1]]
-        gap.clamp_(max=_RULED_OUT)
-        change.addcmul_(change, gap, value=-1 / _RULED_OUT).mul_(strength)
+        change.addcmul_(change, below, value=1 / _RULED_OUT).mul_(strength)
 
         # A token that the boost chose was chosen for a word. Finish that word, and let it grow into no other.
         owed = self._owed(step)
@@ -127,14 +128,14 @@ class EntityEnhancer(ReplyProcessor):
         wanted = (pieces != step.tokens.blank) & (~finished[:, None] | step.tokens.changes_word[pieces])
         wide.scatter_add_(1, pieces, _INSIST * (wanted & owed[:, None]))
         change.addr_((owed & finished).float(), self._changes_word, alpha=-_INSIST)
-        return _Record(change, gap, insisted=owed & ~finished & wanted.any(-1))
+        return _Record(change, below, insisted=owed & ~finished & wanted.any(-1))
 
     def _owed(self, step: Step) -> Tensor:
         """[rows]: whether the last token is more the boost's doing than the model's."""
         last = self._previous(step)
-        if last is None or last.gap is None or last.insisted is None:
+        if last is None or last.below is None or last.insisted is None:
             return torch.zeros_like(step.thinking)
-        gap, lift = _chosen(step, last.gap), _chosen(step, last.change)
+        gap, lift = -_chosen(step, last.below), _chosen(step, last.change)
         overtook_or_doubled = (gap > 0) & (lift >= gap.clamp(max=math.log(2)))
         return (overtook_or_doubled | last.insisted[step.parent]) & step.continues
 

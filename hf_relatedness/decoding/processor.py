@@ -38,10 +38,11 @@ class ReplyProcessor(LogitsProcessor, ABC):
         self._raw_logits = RawLogits.of(model) if form == "paper" else None
 
     def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
-        step = self._tracker.follow(input_ids, self.prompt_length)
         plain = scores.float()
-        offset = self._raw_logits.offset(input_ids, plain) if self._raw_logits else None
-        change = self._change(step, plain if offset is None else plain + offset)
+        with torch.inference_mode():  # cheaper for many small operations; the result is made outside, to stay editable
+            step = self._tracker.follow(input_ids, self.prompt_length)
+            offset = self._raw_logits.offset(input_ids, plain) if self._raw_logits else None
+            change = self._change(step, plain if offset is None else plain + offset)
         if change is None:
             return scores
         steered = plain + change

@@ -63,7 +63,8 @@ class StepTracker:
         first = max(0, self._earliest_start - self._think_block.reach)
         tail = input_ids[:, first:].clamp(0, self._tokens.blank)
         columns = torch.arange(first, length, device=device)
-        hidden, thinking = self._think_block.find(tail, columns >= self._start - self._think_block.reach)
+        tail.masked_fill_(columns < self._start - self._think_block.reach, self._tokens.blank)
+        hidden, thinking = self._think_block.find(tail)
         reply = tail.masked_fill(hidden | (columns < self._start), self._tokens.blank)
         reply = reply[:, -max(1, length - self._earliest_start) :]
         return Step(input_ids, self._tokens, reply, thinking, group, parent, continues)
@@ -88,6 +89,8 @@ class StepTracker:
 
 def _parents(histories: Tensor, last: Tensor, group: int) -> tuple[Tensor, Tensor]:
     """For each row of `histories`, an equal row of `last` in its own group; and whether every row has one."""
+    if group == 1:
+        return torch.arange(len(last), device=last.device), (histories == last).all()
     weights = powers(last.shape[1], last.device)
     wanted, offered = ((ids * weights).sum(1).view(-1, group) for ids in (histories, last))
     found, position = (wanted[:, :, None] == offered[:, None, :]).max(-1)

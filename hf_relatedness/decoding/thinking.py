@@ -16,38 +16,32 @@ _CACHE: "WeakKeyDictionary[Vocabulary, ThinkBlock]" = WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class ThinkBlock:
-    opening: Tensor  # [tokens in the tag, vocabulary]: which tokens may stand at each place of the tag
-    closing: Tensor
+    fits: Tensor  # [tokens, places, 2]: whether a token may stand at each place of the opening and the closing tag
+    reach: int  # how far before the prompt's end a tag counts: a template may end with one and a line break
 
     @staticmethod
     def of(vocabulary: Vocabulary) -> "ThinkBlock":
         if vocabulary not in _CACHE:
-            _CACHE[vocabulary] = ThinkBlock(_pattern(OPENING, vocabulary), _pattern(CLOSING, vocabulary))
+            opening, closing = _pattern(OPENING, vocabulary), _pattern(CLOSING, vocabulary)
+            places = max(len(opening), len(closing))
+            aligned = [
+                torch.nn.functional.pad(tag, (0, 0, places - len(tag), 0), value=1) for tag in (opening, closing)
+            ]
+            _CACHE[vocabulary] = ThinkBlock(torch.stack(aligned).permute(2, 1, 0).contiguous(), len(opening) + 1)
         return _CACHE[vocabulary]
 
-    @property
-    def reach(self) -> int:
-        """How far before the end of the prompt an opening tag counts: a template may end with it and a line break."""
-        return len(self.opening) + 1
-
     def to(self, device: torch.device) -> Self:
-        return type(self)(self.opening.to(device), self.closing.to(device))
+        return type(self)(self.fits.to(device), self.reach)
 
-    def find(self, ids: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-        """[rows, length]: the tokens up to the end of a block. [rows]: whether it is still open.
-
-        `counts` [length] marks the columns in which a tag counts.
-        """
+    def find(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        """[rows, length]: the tokens up to the end of a block. [rows]: whether it is still open."""
+        blank, places, _ = self.fits.shape
+        fits = self.fits[torch.nn.functional.pad(ids, (places - 1, 0), value=blank - 1)]
+        ends = fits.unfold(1, places, 1).diagonal(dim1=2, dim2=4).all(-1)  # [rows, length, 2]: a tag ends here
         columns = torch.arange(1, ids.shape[1] + 1, device=ids.device)
-        opened, closed = ((_ends(tag, ids, counts) * columns).amax(1) for tag in (self.opening, self.closing))
+        opened, closed = (ends * columns[:, None]).amax(1, keepdim=True).unbind(-1)
         thinking = opened > closed
-        return thinking[:, None] | (columns <= closed[:, None]), thinking
-
-
-def _ends(pattern: Tensor, ids: Tensor, counts: Tensor) -> Tensor:
-    """[rows, length]: true at the last token of each match."""
-    fits = torch.nn.functional.pad(pattern[:, ids] & counts, (len(pattern) - 1, 0))  # [places, rows, columns]
-    return fits.unfold(2, len(pattern), 1).diagonal(dim1=0, dim2=3).all(-1)
+        return thinking | (columns <= closed), thinking[:, 0]
 
 
 def _pattern(tag: str, vocabulary: Vocabulary) -> Tensor:

@@ -33,7 +33,8 @@ DEFAULT_ENCODERS = {
 }
 _VOCABULARY_SIZE = 24_000
 _FEWEST_WORDS = 100  # a score is a z-score among the words, which a handful cannot give
-_FAINT_Z, _FULL_Z = 2.0, 4.5  # the z-scores that map to 0 and 1
+_ZERO_Z, _FULL_Z = 2.0, 4.5  # the z-scores that map to 0 and 1
+_LEAST_Z = 2.5  # below it, words are near by chance
 _KNOWN_ZIPF = 2.0  # rarer strings are mostly slips of the keyboard
 _STEM_LETTERS = 5
 
@@ -105,7 +106,7 @@ class EncoderIndex(RelatednessIndex):
         if rows:
             cosines = self._cosines(self._embed([utterances[row] for row in rows]))
             z = (cosines - cosines.mean(axis=1, keepdims=True)) / cosines.std(axis=1, keepdims=True)
-            scores[rows] = np.maximum((z - _FAINT_Z) / (_FULL_Z - _FAINT_Z), 0)
+            scores[rows] = np.where(z < _LEAST_Z, 0, (z - _ZERO_Z) / (_FULL_Z - _ZERO_Z))
         for row in rows:  # boosting the utterance's own words, in any inflection, is parroting
             for word in split(utterances[row], self.language):
                 scores[row, self._by_stem.get(_stem(word), [])] = 0

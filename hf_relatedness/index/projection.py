@@ -17,7 +17,7 @@ _LONGEST_ACRONYM = 4
 _RAREST_ZIPF = 3.0  # a word that an index holds matters to its user, however rare it is elsewhere
 _LEAST_CHANCE = 0.05
 _LEAST_CHANCE_FOR_LETTERS = 0.003
-_SPELLINGS = 5
+_SPELLINGS = 4
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _spellings(words: list[str], vocabulary: Vocabulary) -> Tensor:
             spelled = [next(encoded)[comma if form[0] == "、" else 0 :] for form in forms]
             spelled = [ids[1:] if ids and vocabulary.pieces[ids[0]] == b" " else ids for ids in spelled]
             if len(spelled) > 2 and len(spelled[0]) > len(spelled[1]) == 1:
-                spelled[0] = spelled[2] = []  # a name: " Connecticut" is a token, so not " connect" + "icut"
+                spelled[0] = []  # a name: " Connecticut" is a token, so not " connect" + "icut"
             for column, ids in enumerate(spelled):
                 if 1 < len(ids) <= LONGEST_WORD:
                     block[row, column, : len(ids)] = ids
@@ -123,5 +123,5 @@ def _written_forms(word: str) -> list[str]:
     if JAPANESE_LETTER.match(word):
         return [word, f"、{word}"]  # SentencePiece writes the start of a text differently from its middle
     capitalised = " ".join(map(str.capitalize, word.split()))
-    forms = [f" {word}", f" {capitalised}", word, capitalised]
+    forms = [f" {word}", f" {capitalised}", capitalised]
     return [*forms, f" {word.upper()}"] if len(word) <= _LONGEST_ACRONYM else forms

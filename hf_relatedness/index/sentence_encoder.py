@@ -29,7 +29,9 @@ class SentenceEncoder:
         order = np.argsort(-lengths, kind="stable")  # so that a batch holds little padding
         with tqdm(total=len(texts), desc=progress, unit=" words", disable=progress is None, mininterval=1) as bar:
             while len(order):
-                rows, order = np.split(order, [max(1, _BATCH_TOKENS // max(1, lengths[order[0]]))])
+                longest = max(1, lengths[order[0]])
+                alike = np.count_nonzero(lengths[order[: _BATCH_TOKENS // longest]] > longest / 2)
+                rows, order = np.split(order, [max(1, alike)])
                 vectors[rows] = self._embed_batch([ids[row] for row in rows])
                 bar.update(len(rows))
         return vectors

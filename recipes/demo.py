@@ -1,0 +1,44 @@
+"""Plain and steered replies side by side, with the boosted words marked."""
+
+import re
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from hf_relatedness import Responder
+from hf_relatedness.cli.terminal import printable, quiet_libraries
+
+UTTERANCES = [
+    "I just adopted a puppy!",
+    "My laptop died again.",
+    "I made pizza from scratch yesterday.",
+    "I started learning the guitar.",
+    "We went camping last weekend.",
+    "I love horror movies.",
+]
+
+
+def marked(reply: str, words: list[str]) -> Text:
+    """Asterisks as well as colour, so that the marks survive a pipe."""
+    for word in words:
+        reply = re.sub(rf"\b{re.escape(word)}\b", r"*\g<0>*", reply, count=1, flags=re.IGNORECASE)
+    text = Text(printable(reply))
+    text.highlight_regex(r"\*[\w' -]+\*", "bold green")
+    return text
+
+
+def main() -> None:
+    quiet_libraries()
+    steered = Responder.from_pretrained()
+    plain = Responder(steered.model, steered.tokenizer, index=None)
+    table = Table("You say", "Plain", "Steered", title=steered.model.name_or_path, show_lines=True)
+    table.caption = "*Marked* words were boosted. Try your own: .venv/bin/hf-relatedness chat --explain"
+    for utterance, before, after in zip(UTTERANCES, plain.reply(UTTERANCES), steered.reply(UTTERANCES), strict=True):
+        boosted = [why.word for why in steered.explain(utterance, after)]
+        table.add_row(Text(utterance), Text(printable(before)), marked(after, boosted))
+    Console().print(table)
+
+
+if __name__ == "__main__":
+    main()
