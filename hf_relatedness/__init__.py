@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from wrapt import register_post_import_hook
+
 if TYPE_CHECKING:
     from hf_relatedness.conversation import Conversation as Conversation
     from hf_relatedness.decoding.entity_enhancer import EntityEnhancer as EntityEnhancer
@@ -14,6 +16,13 @@ if TYPE_CHECKING:
     from hf_relatedness.index.base import RelatednessIndex as RelatednessIndex
     from hf_relatedness.index.explanation import Explanation as Explanation
     from hf_relatedness.responder import Responder as Responder
+    from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig as RecurrentSeq2SeqConfig
+    from hf_relatedness.seq2seq.modeling_recurrent import (
+        RecurrentSeq2SeqForConditionalGeneration as RecurrentSeq2SeqForConditionalGeneration,
+    )
+    from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer as WordTokenizer
+    from hf_relatedness.training.settings import TrainingSettings as TrainingSettings
+    from hf_relatedness.training.train import train_seq2seq as train_seq2seq
 
 # Imported on first use, so that `--help` and building a corpus index do not wait for torch.
 _MODULES = {
@@ -23,12 +32,20 @@ _MODULES = {
     "InputError": "errors",
     "LanguageWarning": "errors",
     "MMIAntiLM": "decoding.mmi_anti_lm",
+    "RecurrentSeq2SeqConfig": "seq2seq.configuration_recurrent",
+    "RecurrentSeq2SeqForConditionalGeneration": "seq2seq.modeling_recurrent",
     "RelatednessIndex": "index.base",
     "RepetitionSuppressor": "decoding.repetition_suppressor",
     "Responder": "responder",
     "Strategy": "decoding.strategies",
+    "TrainingSettings": "training.settings",
+    "WordTokenizer": "seq2seq.tokenization_recurrent",
+    "train_seq2seq": "training.train",
 }
 __all__ = list(_MODULES)
+
+# The Auto classes learn of the seq2seq as soon as both packages are imported, in either order.
+register_post_import_hook(lambda _: import_module(f"{__name__}.seq2seq"), "transformers")
 
 
 def __getattr__(name: str) -> Any:

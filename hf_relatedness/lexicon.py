@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice
 
 from hf_relatedness import words
+from hf_relatedness.errors import InputError
 
 
 def _word_set(text: str) -> frozenset[str]:
@@ -89,6 +90,14 @@ def detect_language(text: str) -> str | None:
     if len(found) >= _ENOUGH_WORDS_FOR_ANOTHER and max(map(familiarity, _OTHER_LANGUAGES)) > familiarity("en") + 1:
         return "other"
     return "en" if grammatical else None
+
+
+def corpus_language(texts: Iterable[str]) -> str:
+    """The language of the first few hundred texts: "en" or "ja"."""
+    language = detect_language(" ".join(text[:200] for text in islice(texts, 400))) or "en"
+    if language not in words.SPLITTINGS:
+        raise InputError("the corpus seems to be neither English nor Japanese; if it is, give its language (en or ja)")
+    return language
 
 
 def _frequencies(language: str, wordlist: str = "best") -> Mapping[str, float]:

@@ -51,6 +51,13 @@ def choose_device(device: str | torch.device | None) -> torch.device:
         raise InputError(f"cannot use device {str(device)!r}: {first_line(error)}") from error
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware computes in bfloat16 itself; emulated, it is slower than float32."""
+    if device.type == "cpu":
+        return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def _choose_dtype(dtype: str | torch.dtype | None, device: torch.device) -> torch.dtype:
     if isinstance(dtype, torch.dtype):
         return dtype
@@ -58,8 +65,7 @@ def _choose_dtype(dtype: str | torch.dtype | None, device: torch.device) -> torc
         require_one_of("dtype", dtype, _DTYPES)
         return _DTYPES[dtype]
     # Never float16 unasked: T5 overflows in it.
-    has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.bfloat16 if has_bfloat16 else torch.float32
+    return torch.bfloat16 if device.type == "cuda" and has_bfloat16(device) else torch.float32
 
 
 def _load(

@@ -31,10 +31,18 @@ def fold_term(term: str, language: str) -> str:
 
 def split(text: str, language: str) -> list[str]:
     """The folded words of `text` in order, without punctuation. Japanese words keep their inflected forms."""
+    return _WORD.findall(spaced(text, language))
+
+
+def spaced(text: str, language: str) -> str:
+    """`text` folded, with a space between words even where the language writes none."""
     text = fold(text)
-    if language == "ja":
-        text = _japanese_tagger().parse(text.replace("\0", " "))
-    return _WORD.findall(text)
+    return str(_japanese_tagger().parse(text.replace("\0", " "))) if language == "ja" else text
+
+
+def is_spaced_letter(character: str) -> bool:
+    """Whether the character belongs to a script whose words only end at a space or punctuation."""
+    return character.isalnum() and (character.isascii() or not JAPANESE_LETTER.match(character))
 
 
 def phrases(text: str, language: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hf_relatedness import Responder
-from hf_relatedness.cli.terminal import printable, quiet_libraries
+from hf_relatedness.terminal import printable, quiet_libraries
 
 UTTERANCES = [
     "I just adopted a puppy!",

@@ -6,7 +6,8 @@ import warnings
 
 import typer
 
-from hf_relatedness.cli import chat, index, reply, terminal
+from hf_relatedness import terminal
+from hf_relatedness.cli import chat, index, reply, train
 from hf_relatedness.errors import InputError, first_line
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app = typer.Typer(
 app.command()(chat.chat)
 app.command()(reply.reply)
 app.command()(index.index)
+app.command()(train.train)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from hf_relatedness.cli import options, terminal
+from hf_relatedness import terminal
+from hf_relatedness.cli import options
 
 if TYPE_CHECKING:
     from hf_relatedness.conversation import Conversation

@@ -1,11 +1,12 @@
 """`hf-relatedness index`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
-from hf_relatedness.cli import terminal
+from hf_relatedness import terminal
+from hf_relatedness.cli import options
 from hf_relatedness.data.lines import require_file
 from hf_relatedness.errors import InputError
 from hf_relatedness.forms import Form
@@ -13,14 +14,10 @@ from hf_relatedness.forms import Form
 
 def index(
     output: Annotated[Path, Option(help="The folder to write.")],
-    corpus: Annotated[
-        Path | None, Option(help="Dialogue pairs: JSON Lines, CSV or TSV with 'utterance' and 'response'.")
-    ] = None,
+    corpus: Annotated[Path | None, Option(help=options.CORPUS_HELP)] = None,
     graph: Annotated[Path | None, Option(help="The ConceptNet dump, or head, relation, tail rows.")] = None,
     encoder: Annotated[str | None, Option(help="A sentence encoder, in place of a corpus and a graph.")] = None,
-    language: Annotated[
-        Literal["en", "ja"] | None, Option(help="The language of the words.", show_default="the data's, else en")
-    ] = None,
+    language: options.Language = None,
     form: Annotated[Form, Option(help="'paper' is raw PMI, which pairs seen once can fool.")] = "default",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an index that is there.")] = False,
 ) -> None:

@@ -1,17 +1,19 @@
-"""The flags that the replying commands share."""
+"""The flags that commands share."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from hf_relatedness import forms
-from hf_relatedness.cli import terminal
+from hf_relatedness import forms, terminal
 from hf_relatedness.errors import require_at_least
 
 if TYPE_CHECKING:
     from hf_relatedness.responder import Responder
 
 _MODEL, _STEERING = "Model", "Steering"
+
+CORPUS_HELP = "Dialogue pairs: JSON Lines, CSV or TSV with 'utterance' and 'response'."
+Language = Annotated[Literal["en", "ja"] | None, Option(help="The language of the words.", show_default="detected")]
 
 Model = Annotated[
     str | None,

@@ -11,7 +11,8 @@ from typing import Annotated, Any, BinaryIO
 
 from typer import Argument, Option
 
-from hf_relatedness.cli import options, terminal
+from hf_relatedness import terminal
+from hf_relatedness.cli import options
 from hf_relatedness.data.dialogue import Exchange, read_exchanges
 from hf_relatedness.data.lines import STANDARD_INPUT
 from hf_relatedness.errors import InputError

@@ -3,7 +3,7 @@
 It keeps the counts and the graph, and scores a word when asked, so two-hop reach is never built whole.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain, islice
 from typing import Self
@@ -55,7 +55,7 @@ class PairIndex(RelatednessIndex):
         if corpus is not None:
             pairs = read_pairs(corpus)
             sample = list(islice(pairs, _LANGUAGE_SAMPLE))
-            language = language or _language_of(chain.from_iterable(sample))
+            language = language or lexicon.corpus_language(chain.from_iterable(sample))
             counts = PairCounts.count(chain(sample, pairs), language)
             if not counts.together.nnz:
                 raise InputError("the corpus has no pair with words in both its utterance and its response")
@@ -142,13 +142,6 @@ class PairIndex(RelatednessIndex):
         counts = _stored_counts(stored) if "pairs" in stored.settings else None
         graph = _stored_graph(stored) if "edges" in stored.arrays else None
         return cls(counts, graph, stored.settings["form"], stored.language)
-
-
-def _language_of(texts: Iterable[str]) -> str:
-    language = lexicon.detect_language(" ".join(text[:200] for text in texts)) or "en"
-    if language not in SPLITTINGS:
-        raise InputError("the corpus seems to be neither English nor Japanese; if it is, give its language (en or ja)")
-    return language
 
 
 def _stored_counts(stored: StoredIndex) -> PairCounts:

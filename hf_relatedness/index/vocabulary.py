@@ -11,7 +11,7 @@ from torch import Tensor
 from hf_relatedness import lexicon
 from hf_relatedness.index.pieces import NO_TEXT, Codec, read_pieces
 from hf_relatedness.index.text_keys import find, keys_and_shifts
-from hf_relatedness.words import JAPANESE_LETTER
+from hf_relatedness.words import is_spaced_letter
 
 LONGEST_WORD = 12  # in tokens
 
@@ -119,15 +119,15 @@ def _tabulate(pieces: list[bytes], texts: list[str]) -> TokenTable:
 
     stripped = [text.strip() for text in texts]
     glues = torch.tensor(
-        [_joins(text[0]) or 0x80 <= piece[0] < 0xC0 for piece, text in zip(pieces, texts, strict=True)]
+        [is_spaced_letter(text[0]) or 0x80 <= piece[0] < 0xC0 for piece, text in zip(pieces, texts, strict=True)]
     )
     return TokenTable(
         key=key,
         shift=shift,
         leading_key=leading_key,
         glues=glues,
-        leaves_open=torch.tensor([_joins(text[-1]) or text[-1] in "'\ufffd" for text in texts]),
-        changes_word=torch.tensor([_joins(text[0]) and text not in _INFLECTIONS for text in texts]),
+        leaves_open=torch.tensor([is_spaced_letter(text[-1]) or text[-1] in "'\ufffd" for text in texts]),
+        changes_word=torch.tensor([is_spaced_letter(text[0]) and text not in _INFLECTIONS for text in texts]),
         is_space=torch.tensor([not text for text in stripped]),
         is_short=torch.tensor([len(text) <= (2 if text.isascii() else 1) or "\ufffd" in text for text in stripped]),
         is_content=torch.tensor([lexicon.is_content(text) for text in stripped]),
@@ -135,8 +135,3 @@ def _tabulate(pieces: list[bytes], texts: list[str]) -> TokenTable:
         text_keys=text_keys,
         alike=alike,
     )
-
-
-def _joins(character: str) -> bool:
-    """Whether the character belongs to a script whose words only end at a space or punctuation."""
-    return character.isalnum() and (character.isascii() or not JAPANESE_LETTER.match(character))

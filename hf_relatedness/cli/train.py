@@ -1,0 +1,89 @@
+"""`hf-relatedness train`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from hf_relatedness import terminal
+from hf_relatedness.cli import options
+from hf_relatedness.data.lines import require_file
+
+_MODEL, _TRAINING = "Model (by default, that of Aso et al.)", "Training"
+
+
+def _size(text: str, default: str, panel: str = _MODEL) -> Any:
+    return Option(min=1, help=text, show_default=default, rich_help_panel=panel)
+
+
+def _setting(text: str, default: str, panel: str = _MODEL) -> Any:
+    return Option(help=text, show_default=default, rich_help_panel=panel)
+
+
+def train(
+    corpus: Annotated[Path, Option(help=options.CORPUS_HELP)],
+    output: Annotated[Path, Option(help="The model folder to write. Repeat the command to resume a stopped run.")],
+    valid: Annotated[Path | None, Option(help="Validation pairs.", show_default="5% of the corpus")] = None,
+    language: options.Language = None,
+    preset: Annotated[Literal["aso", "akama"] | None, Option(help="A paper's exact sizes and settings.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a model that is there.")] = False,
+    vocabulary: Annotated[int | None, _size("The most words to keep.", "30,000")] = None,
+    vectors: Annotated[Path | None, _setting("GloVe or word2vec text, which sets the embedding size.", "none")] = None,
+    cell: Annotated[Literal["gru", "lstm"] | None, _setting("The recurrent unit.", "gru")] = None,
+    embedding_size: Annotated[int | None, _size("Numbers for each word.", "300")] = None,
+    hidden_size: Annotated[int | None, _size("Units a layer.", "128")] = None,
+    layers: Annotated[int | None, _size("In the encoder, and in the decoder.", "2")] = None,
+    attention: Annotated[bool | None, _setting("The decoder looks back at the utterance.", "on")] = None,
+    bidirectional: Annotated[bool | None, _setting("The encoder reads both ways.", "on")] = None,
+    dropout: Annotated[float | None, _setting("Around and between the layers.", "0.1")] = None,
+    word_noise: Annotated[float | None, _setting("The share of utterance words replaced at random.", "0.05")] = None,
+    epochs: Annotated[int | None, _size("The most passes over the corpus.", "20", _TRAINING)] = None,
+    max_steps: Annotated[int | None, _size("The most steps, in place of --epochs.", "none", _TRAINING)] = None,
+    batch_size: Annotated[int | None, _size("Pairs a step, over all processes.", "128", _TRAINING)] = None,
+    learning_rate: Annotated[float | None, _setting("Adam's.", "0.002, halved on a plateau", _TRAINING)] = None,
+    eval_steps: Annotated[int | None, _size("Validate and save this often.", "1,000, or each epoch", _TRAINING)] = None,
+    patience: Annotated[int | None, _size("Stop after this many validations with no gain.", "4", _TRAINING)] = None,
+    max_length: Annotated[int | None, _size("Tokens read of an utterance or a response.", "64", _TRAINING)] = None,
+    mixed_precision: Annotated[bool | None, _setting("bfloat16.", "where the hardware has it", _TRAINING)] = None,
+    seed: Annotated[int | None, _setting("For the split, the weights and the order.", "0", _TRAINING)] = None,
+) -> None:
+    """Train the papers' recurrent seq2seq on a dialogue corpus."""
+    for path in filter(None, (corpus, valid, vectors)):
+        require_file(path)
+    terminal.quiet_libraries()
+    from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
+    from hf_relatedness.seq2seq.tokenization_recurrent import SPECIAL_TOKENS
+    from hf_relatedness.training.settings import TrainingSettings
+    from hf_relatedness.training.train import train_seq2seq
+
+    sizes = _given(
+        vocab_size=vocabulary and vocabulary + len(SPECIAL_TOKENS),
+        cell=cell,
+        embedding_size=embedding_size,
+        hidden_size=hidden_size,
+        num_hidden_layers=layers,
+        attention=attention,
+        bidirectional=bidirectional,
+        dropout=dropout,
+        word_noise=word_noise,
+    )
+    changes = _given(
+        epochs=epochs,
+        max_steps=max_steps,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        eval_steps=eval_steps,
+        patience=patience,
+        max_length=max_length,
+        mixed_precision=mixed_precision,
+        seed=seed,
+    )
+    config = RecurrentSeq2SeqConfig.from_preset(preset or "aso", **sizes)
+    settings = TrainingSettings.from_preset(preset, **changes) if preset else TrainingSettings(**changes)
+    train_seq2seq(
+        corpus, output, config, settings, valid=valid, vectors=vectors, language=language, overwrite=overwrite
+    )
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}

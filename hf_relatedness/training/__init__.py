@@ -1,0 +1,1 @@
+"""Training the recurrent seq2seq through `Trainer`."""

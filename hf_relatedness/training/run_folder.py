@@ -1,0 +1,65 @@
+"""The output folder of a training run: checkpoints while it lasts, and then only the model."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from hf_relatedness.errors import InputError
+from hf_relatedness.outputs import staged
+
+_MODEL_TYPE = "recurrent_seq2seq"
+
+
+class RunFolder:
+    def __init__(self, output: Path, overwrite: bool) -> None:
+        """Refuses at once where finishing would destroy something that was not asked to be replaced."""
+        self.output = output.resolve()
+        self.checkpoints = self.output / "training-checkpoints"
+        self._description = self.checkpoints / "run.json"
+        self._overwrite = overwrite
+        if output.exists() and not output.is_dir():
+            raise InputError(f"{output} is a file; a model is saved as a folder")
+        if (output / "config.json").exists():
+            if _read(output / "config.json").get("model_type") != _MODEL_TYPE:
+                raise InputError(f"{output} holds something other than a seq2seq; choose another folder")
+            if not (overwrite or self._description.exists()):
+                raise InputError(f"{output} already holds a model; use --overwrite (overwrite=True) to replace it")
+
+    def begin(self, description: dict[str, Any]) -> None:
+        """Keep the checkpoints of a stopped run that had the same data and settings, and no others."""
+        stopped = _read(self._description)
+        changed = [name for name, value in description.items() if stopped.get(name) != value]
+        if changed and self.last_checkpoint() and not self._overwrite:
+            raise InputError(
+                f"{self.output} holds a stopped run with other {', '.join(changed)}; repeat its command to resume it, "
+                "or use --overwrite (overwrite=True) to start again"
+            )
+        for checkpoint in self.checkpoints.glob("checkpoint-*"):
+            if changed or not _is_whole(checkpoint):
+                shutil.rmtree(checkpoint)
+        with staged(self._description) as draft:
+            draft.write_text(json.dumps(description, indent=2), encoding="utf-8")
+
+    def last_checkpoint(self) -> Path | None:
+        whole = filter(_is_whole, self.checkpoints.glob("checkpoint-*"))
+        return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+
+    def finish(self, model: Any, tokenizer: Any) -> None:
+        with staged(self.output) as draft:
+            model.save_pretrained(draft)
+            tokenizer.save_pretrained(draft)
+        shutil.rmtree(self.checkpoints)
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    """Trainer writes its state last, so a kill during a save leaves that file absent or cut."""
+    return bool(_read(checkpoint / "trainer_state.json"))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
