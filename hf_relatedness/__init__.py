@@ -8,6 +8,7 @@ from wrapt import register_post_import_hook
 if TYPE_CHECKING:
     from hf_relatedness.conversation import Conversation as Conversation
     from hf_relatedness.decoding.entity_enhancer import EntityEnhancer as EntityEnhancer
+    from hf_relatedness.decoding.fast_generate import fast_generate as fast_generate
     from hf_relatedness.decoding.mmi_anti_lm import MMIAntiLM as MMIAntiLM
     from hf_relatedness.decoding.repetition_suppressor import RepetitionSuppressor as RepetitionSuppressor
     from hf_relatedness.decoding.strategies import Strategy as Strategy
@@ -40,6 +41,7 @@ _MODULES = {
     "Strategy": "decoding.strategies",
     "TrainingSettings": "training.settings",
     "WordTokenizer": "seq2seq.tokenization_recurrent",
+    "fast_generate": "decoding.fast_generate",
     "train_seq2seq": "training.train",
 }
 __all__ = list(_MODULES)

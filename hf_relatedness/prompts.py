@@ -19,7 +19,8 @@ _MOST_CHARACTERS_A_TOKEN = 32
 
 class Prompter:
     """Chat models get their template. Other language models get an "A: ... B:" transcript to continue, whose
-    reply ends at the line break. An encoder-decoder that is not T5 is taken to be trained on bare utterances.
+    reply ends at the line break. An encoder-decoder that is not T5 is taken to be trained on bare utterances,
+    and gets the last one alone.
     """
 
     def __init__(self, model: Any, tokenizer: Any, system: str | None, max_new_tokens: int) -> None:
@@ -68,10 +69,10 @@ class Prompter:
         return ids
 
     def _transcript(self, turns: Sequence[str]) -> str:
+        if self._is_bare:
+            return turns[-1]
         system = _T5_INSTRUCTION if self._system is None and self._is_t5 else self._system
-        lines = [" ".join(turn.split()) for turn in turns]
-        if not self._is_bare:
-            lines = [*(f"{'AB'[number % 2]}: {line}" for number, line in enumerate(lines)), "B:"]
+        lines = [*(f"{'AB'[number % 2]}: {' '.join(turn.split())}" for number, turn in enumerate(turns)), "B:"]
         return "\n".join([system, *lines] if system else lines)
 
     def _chat(self, turns: Sequence[str]) -> str:

@@ -5,12 +5,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import torch
-from transformers import LogitsProcessor, LogitsProcessorList, TextStreamer
+from transformers import LogitsProcessorList, TextStreamer
 
 from hf_relatedness.decoding.entity_enhancer import EntityEnhancer
+from hf_relatedness.decoding.fast_generate import fast_generate
 from hf_relatedness.decoding.mmi_anti_lm import MMIAntiLM
 from hf_relatedness.decoding.repetition_suppressor import RepetitionSuppressor
 from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
@@ -22,9 +23,13 @@ from hf_relatedness.index.explanation import Explanation
 from hf_relatedness.index.vocabulary import Vocabulary
 from hf_relatedness.pretrained import load_generator
 from hf_relatedness.prompts import Prompter
+from hf_relatedness.seq2seq.modeling_recurrent import RecurrentSeq2SeqForConditionalGeneration
+from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
+_BATCH_SIZE = 32
+_RECURRENT_BATCH_ROWS = 512  # its step is so cheap that the fixed cost of one counts
 _BATCH_TOKENS = 16_384  # long prompts go in smaller batches
 
 
@@ -37,6 +42,7 @@ class Responder:
         strategy: "greedy", "beam", "sampling", "top-k", "top-p", "mmi-antilm", or a `Strategy` of your own.
         alpha, form: as for `EntityEnhancer`; the form holds for every processor.
         system: the system prompt. None is the default one, and "" is none.
+        batch_size: utterances generated together; by default 32, and more for the recurrent seq2seq.
     """
 
     def __init__(
@@ -50,7 +56,7 @@ class Responder:
         form: Form = "default",
         system: str | None = None,
         max_new_tokens: int = 64,
-        batch_size: int = 32,
+        batch_size: int | None = None,
     ) -> None:
         _check_settings(strategy, alpha, form, max_new_tokens, batch_size)
         self.model = model.eval()
@@ -59,7 +65,9 @@ class Responder:
         self.strategy = STRATEGIES[strategy] if isinstance(strategy, str) else strategy
         self.alpha = alpha
         self.form = form
-        self.batch_size = batch_size
+        self._is_recurrent = isinstance(model, RecurrentSeq2SeqForConditionalGeneration)
+        rows = _RECURRENT_BATCH_ROWS // self.strategy.arguments()["num_beams"]
+        self.batch_size = batch_size or (max(1, rows) if self._is_recurrent else _BATCH_SIZE)
         self._prompter = Prompter(model, tokenizer, system, max_new_tokens)
         self._limits = _limits(model, tokenizer, self._prompter.ends_at_line_break, max_new_tokens)
         self._turn = threading.RLock()
@@ -88,7 +96,7 @@ class Responder:
         if plain:
             return cls(*loaded, None, **settings)
         if not isinstance(index, RelatednessIndex):
-            index = RelatednessIndex.from_encoder(device=device)
+            index = RelatednessIndex.from_encoder(language=_language(loaded[1]), device=device)
         return cls(*loaded, index, **settings)
 
     def reply(self, utterances: Sequence[str], *, seed: int | None = None) -> list[str]:
@@ -137,12 +145,15 @@ class Responder:
         side = "right" if is_seq2seq else "left"
         ids = torch.nn.utils.rnn.pad_sequence(rows, True, pad, side)
         mask = torch.nn.utils.rnn.pad_sequence([torch.ones_like(row) for row in rows], True, 0, side)
+        arguments = self._limits | self.strategy.arguments()
+        if self._is_recurrent and not (streamer or arguments["do_sample"]):
+            arguments["custom_generate"] = fast_generate
         output = self.model.generate(
             input_ids=ids.to(self.model.device),
             attention_mask=mask.to(self.model.device),
             logits_processor=self._processors(utterances),
             streamer=streamer,
-            **self._limits | self.strategy.arguments(),
+            **arguments,
         )
         new = output[:, 1 if is_seq2seq else ids.shape[1] :].tolist()
         return [self._decode(row) for row in new]
@@ -159,9 +170,9 @@ class Responder:
         enhancer = EntityEnhancer(self.index, tokenizer, utterances, self.alpha, form=form, model=model)
         suppressor = RepetitionSuppressor(tokenizer, form=form, model=model)
         # With nothing to boost, the default is the model's plain reply. The paper always suppresses repeats.
-        everywhere = form == "paper" or all(enhancer.steers)
-        processors.append(suppressor if everywhere else _InRows(suppressor, enhancer.steers, model.device))
-        processors.append(enhancer)
+        if form == "default" and not all(enhancer.steers):
+            suppressor.only_for = enhancer.steers
+        processors.extend([suppressor, enhancer])
         return processors
 
     def _decode(self, ids: list[int]) -> str:
@@ -169,18 +180,6 @@ class Responder:
         length = next((place + 1 for place, token in enumerate(ids) if token in ends), len(ids))
         text: str = self.tokenizer.decode(ids[:length], skip_special_tokens=True)
         return text.rpartition(CLOSING)[2].strip()
-
-
-class _InRows(LogitsProcessor):
-    """Applies a processor to the rows of some utterances only."""
-
-    def __init__(self, processor: LogitsProcessor, chosen: list[bool], device: torch.device) -> None:
-        self._processor = processor
-        self._chosen = torch.tensor(chosen, device=device)
-
-    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
-        chosen = self._chosen.repeat_interleave(len(scores) // len(self._chosen))
-        return cast(torch.FloatTensor, torch.where(chosen[:, None], self._processor(input_ids, scores), scores))
 
 
 class _Streamer(TextStreamer):
@@ -199,19 +198,24 @@ class _Streamer(TextStreamer):
             self._held_space = text[len(words) :]
 
 
+def _language(tokenizer: Any) -> str:
+    """Only our own tokenizer says what language its model speaks."""
+    return tokenizer.language if isinstance(tokenizer, WordTokenizer) else "en"
+
+
 def _check_settings(
     strategy: str | Strategy = "greedy",
     alpha: float | None = None,
     form: Form = "default",
     max_new_tokens: int = 1,
-    batch_size: int = 1,
+    batch_size: int | None = None,
 ) -> None:
     if not isinstance(strategy, Strategy):
         require_one_of("strategy", strategy, STRATEGIES)
     require_form(form)
     require_at_least("alpha", alpha or 0, 0)
     require_at_least("max_new_tokens", max_new_tokens, 1)
-    require_at_least("batch_size", batch_size, 1)
+    require_at_least("batch_size", 1 if batch_size is None else batch_size, 1)
 
 
 def _limits(model: Any, tokenizer: Any, ends_at_line_break: bool, max_new_tokens: int) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from hf_relatedness.errors import InputError
 SPLITTINGS = {"en": "letters-1", "ja": "unidic-lite-1"}
 
 JAPANESE_LETTER = re.compile("[々\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff]")
-_WORD = re.compile(r"([^\W_]+(?:'(?!s\b)[^\W_]+)*)(?:'s\b)?")  # "don't" is one word; "dog's" is "dog"
+WORD = r"[^\W_]+(?:'(?!s\b)[^\W_]+)*"  # "don't" is one word; "dog's" is "dog"
+_WORD = re.compile(rf"({WORD})(?:'s\b)?")
 _LONGEST_PHRASE = 5
 
 

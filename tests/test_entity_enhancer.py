@@ -135,6 +135,13 @@ def test_a_word_that_the_model_began_is_the_models_to_finish(subwords):
     assert play(enhancer, subwords, [{" Mac": 0.5, " cat": 1.0}, {"beth": 9.0}]).lower() == " macbook"
 
 
+def test_a_likely_beginning_of_a_word_that_the_model_is_sure_of_is_the_models_to_finish(subwords):
+    enhancer = EntityEnhancer(index_of(laptop=["macbook"]), subwords, ["laptop"])
+    rivals = {" cat": 6.0, " dog": 6.0, " milk": 6.0, " Mac": 5.8}
+    assert play(enhancer, subwords, [rivals, {"beth": 9.0}]) == " Macbeth"
+    assert play(enhancer, subwords, [rivals, {"beth": 1.0}]).lower() == " macbook"
+
+
 def test_finishing_a_word_yields_to_a_ban(subwords):
     enhancer = EntityEnhancer(index_of(laptop=["macbook"]), subwords, ["laptop"])
     banned = {"beth": 9.0, "book": -math.inf, "Book": -math.inf}

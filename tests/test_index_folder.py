@@ -1,18 +1,17 @@
 import json
 import shutil
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
+from tiny import STORED
 
 from hf_relatedness import InputError, RelatednessIndex
 from hf_relatedness.outputs import staged
 
 PAIRS = [("dog", "bone")] * 9 + [("car", "road")] * 27
 GRAPH = nx.Graph([("dog", "pet"), ("pet", "bone")])
-STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Small tokenizers and random models that need no download."""
 
+from pathlib import Path
+
 import networkx as nx
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -12,7 +14,12 @@ from transformers import (
     TokenizersBackend,
 )
 
-from hf_relatedness import RelatednessIndex
+from hf_relatedness import (
+    RecurrentSeq2SeqConfig,
+    RecurrentSeq2SeqForConditionalGeneration,
+    RelatednessIndex,
+    WordTokenizer,
+)
 
 SPECIALS = ["<pad>", "</s>", "<unk>"]
 PAD, EOS, UNK = range(3)
@@ -49,6 +56,7 @@ WORDS = [
     ".",
 ]
 FRAGMENTS = ["mac", "Mac", "Book", "beth", "board", "zor", "Zor", "bl", "ax", "atrics", "s", "COMP", "UTER", "think"]
+STORED = Path(__file__).parent / "stored"  # one example of each stored format, which must go on opening
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
@@ -112,6 +120,19 @@ def model_for(tokenizer, architecture="llama", seed=0):
     shared |= {"initializer_range": 0.25, "tie_word_embeddings": False}
     config = GPT2Config(**shared) if architecture == "gpt2" else LlamaConfig(intermediate_size=32, **shared)
     return AutoModelForCausalLM.from_config(config).eval().to(DEVICE)
+
+
+def trained_tokenizer(more_words=()):
+    return WordTokenizer.train([*WORDS, *more_words])
+
+
+def recurrent_model(tokenizer, seed=0, **settings):
+    torch.manual_seed(seed)
+    sizes = {"vocab_size": len(tokenizer), "embedding_size": 10, "hidden_size": 12, "dropout": 0.0, "word_noise": 0.0}
+    model = RecurrentSeq2SeqForConditionalGeneration(RecurrentSeq2SeqConfig(**sizes | settings))
+    for weight in model.parameters():
+        torch.nn.init.normal_(weight, std=0.6)
+    return model.eval().to(DEVICE)
 
 
 def index_of(language=None, **neighbours):

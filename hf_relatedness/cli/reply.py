@@ -28,7 +28,9 @@ def reply(
         Option("--input", help="JSON Lines, CSV or TSV with an 'utterance' field, or one utterance a line."),
     ] = None,
     output: Annotated[Path | None, Option(help="Where to write.", show_default="standard output")] = None,
-    batch_size: Annotated[int, Option(min=1, help="Utterances generated together.")] = 32,
+    batch_size: Annotated[
+        int | None, Option(min=1, help="Utterances generated together.", show_default="32; more for a recurrent model")
+    ] = None,
     model: options.Model = None,
     system: options.System = None,
     max_new_tokens: options.MaxNewTokens = 64,
@@ -64,7 +66,7 @@ def reply(
         )
         done = 0
         with tqdm(total=total, unit=" replies", disable=sink.isatty() or None) as progress:
-            while chunk := list(islice(exchanges, batch_size * _BATCHES_AT_A_TIME)):
+            while chunk := list(islice(exchanges, responder.batch_size * _BATCHES_AT_A_TIME)):
                 texts = [exchange.utterance for exchange in chunk]
                 replies = responder.reply(texts, seed=None if seed is None else seed + done)
                 for (utterance, response), text in zip(chunk, replies, strict=True):

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from hf_relatedness.decoding.processor import SURE, ReplyProcessor, gained_mass, without_bans
+from hf_relatedness.decoding.processor import SURE, ReplyProcessor
 from hf_relatedness.decoding.related_tokens import Prospects, RelatedTokens
+from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.step import Step
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form
@@ -22,18 +23,36 @@ DEFAULT_ALPHAS = {"default": 6.0, "paper": 0.1}
 
 _RULED_OUT = 8.0  # nats below the top token at which the boost has faded to nothing
 _DOUBTFUL = 0.25  # the boost is whole below this top probability, and fades until the model is sure
+_LIKELY = 0.1
 _INSIST = 30.0  # nats that settle a choice, yet leave a way on when every wanted token is banned
 _REWINDABLE_STEPS = 64  # assisted decoding goes back, and only runs on one row
+
+
+class _Completion(NamedTuple):
+    """What the default form keeps of a step, to finish the words that it begins."""
+
+    below: Tensor  # [rows, slots]: score less the top score, before the lift
+    confidence: Tensor  # [rows, 1], as are the rest
+    closed: Tensor  # the word could not grow
+    insisted: Tensor  # the word had to go on
 
 
 @dataclass
 class _Record:
     """What a step did, for the next one to look up the token that was chosen."""
 
-    change: Tensor  # [rows, vocabulary]
-    below: Tensor | None = None  # [rows, vocabulary]: score less the top score, before the change
-    insisted: Tensor | None = None  # [rows]
-    gained: Tensor | None = None  # [rows, 1]
+    prospects: Prospects
+    lift: Tensor  # [rows, slots]
+    completion: _Completion | None = None
+    gained: Tensor | None = None  # [rows, 1]: what the row's log-sum-exp rose by
+
+
+class _Choice(NamedTuple):
+    """The last token of each row; all are [rows, 1]."""
+
+    boost: Tensor  # what the enhancer added to its log-probability
+    owed: Tensor  # whether it is more the boost's doing than the model's
+    was_likely: Tensor  # whether the model would often have chosen it anyway
 
 
 class EntityEnhancer(ReplyProcessor):
@@ -75,88 +94,94 @@ class EntityEnhancer(ReplyProcessor):
         if form == "default":
             scores.data = (scores.data / index.full_score).clip(max=1)
         self.steers: list[bool] = [bool(self.alpha and total) for total in scores.sum(axis=1)]  # for each utterance
-        self._related = RelatedTokens(scores, index.words, self._vocabulary, index.language)
-        if form == "default":
-            for number, utterance in enumerate(utterances):
-                own = list(filter(is_content, dict.fromkeys(split(utterance, index.language))))
-                self._related.spare_beginnings_of(number, own, self._vocabulary)
+        own_words = [list(filter(is_content, split(utterance, index.language))) for utterance in utterances]
+        self._related = RelatedTokens(
+            scores, index.words, self._vocabulary, index.language, own_words if form == "default" else []
+        )
         self._placed_for: tuple[torch.device, int] | None = None
         self._records: dict[int, _Record] = {}  # by the length of the ids
 
-    def _change(self, step: Step, logits: Tensor) -> Tensor | None:
+    def _steer(self, step: Step, scores: Scores) -> None:
         if not any(self.steers):
-            return None
-        rows, width = logits.shape
-        if self._placed_for != (logits.device, width):
-            self._placed_for = logits.device, width
-            self._related = self._related.to(step.tokens, width)
-            self._protected = fit(self._vocabulary.table.is_protected, width).nonzero()[:, 0].to(logits.device)
+            return
+        device, width = scores.values.device, scores.values.shape[1]
+        if self._placed_for != (device, width):
+            self._placed_for = device, width
+            self._related = self._related.to(device)
+            self._protected = fit(self._vocabulary.table.is_protected, width).nonzero().T.to(device)
             self._changes_word = fit(step.tokens.changes_word, width).float()
             self._records = {}
+        length, total = step.input_ids.shape[1], scores.total if step.group > 1 else None
+        last = self._look_back(step)
         prospects = self._related.after(step)
-        if self.form == "paper":
-            strength = self.alpha * ~step.thinking[:, None]
-            record = _Record(strength * prospects.relatedness[:, :width] * without_bans(logits))  # eq. 6, less o
-        else:
-            record = self._boost(step, logits, prospects)
-
-        length = step.input_ids.shape[1]
-        kept = range(length - (_REWINDABLE_STEPS if rows == 1 else 1), length)
+        record = (
+            self._eq_6(step, scores, prospects) if self.form == "paper" else self._boost(step, scores, prospects, last)
+        )
+        if total is not None:
+            # Eq. 10: beam search adds up what it is given, so each step takes back the boost of the one before.
+            # Sampling ignores a constant per row, so there is no need to know which of the two is running.
+            record.gained = (scores.total - total).nan_to_num(0, 0, 0)
+            scores.lower(record.gained + last.boost)
+        kept = range(length - (_REWINDABLE_STEPS if len(step.reply) == 1 else 0), length)
         self._records = {at: self._records[at] for at in kept if at in self._records} | {length: record}
-        return record.change
 
-    def _boost(self, step: Step, logits: Tensor, prospects: Prospects) -> _Record:
-        # The tensors of a vocabulary's width are the cost of a step, so they are few and changed in place.
-        below = logits.log_softmax(-1)
-        top = below.amax(-1, keepdim=True)
-        below.sub_(top).clamp_(min=-_RULED_OUT).nan_to_num_(-_RULED_OUT)  # NaN where every token is banned
-        confidence = top.exp().nan_to_num(1)
+    def _eq_6(self, step: Step, scores: Scores, prospects: Prospects) -> _Record:
+        tokens = _within(prospects, scores)
+        lift = self.alpha * ~step.thinking[:, None] * prospects.relatedness * scores.logits_at(tokens)
+        scores.add(tokens, lift)
+        return _Record(prospects, lift)
+
+    def _boost(self, step: Step, scores: Scores, prospects: Prospects, last: _Choice) -> _Record:
+        peak, confidence = scores.peak, scores.confidence
         doubt = ((SURE - confidence) / (SURE - _DOUBTFUL)).clamp(0, 1)
-        has_favourite = confidence * logits.shape[1] > 1.01  # among equal scores, no token is the top one
-        protected = (below[:, self._protected] == 0).any(-1, keepdim=True) & has_favourite
+        has_favourite = confidence * scores.values.shape[1] > 1.01  # among equal scores, no token is the top one
+        protected = (scores.at(self._protected.expand(len(peak), -1)) == peak).any(-1, keepdim=True) & has_favourite
         strength = self.alpha * doubt * ~(protected | step.thinking[:, None])  # [rows, 1]
 
-        # change = strength · r · (1 + below / ruled out), and no r for a word that has been said
-        wide = prospects.relatedness.scatter_(1, self._related.tokens_of(prospects.said), 0)
-        change = wide[:, : logits.shape[1]]
-        change.addcmul_(change, below, value=1 / _RULED_OUT).mul_(strength)
+        # lift = strength · r · (1 + below / ruled out), with no r for a word that has been said
+        tokens = _within(prospects, scores)
+        before = scores.at(tokens)
+        below = (before - peak.nan_to_num(0, 0, 0)).clamp_(min=-_RULED_OUT)
+        lift = prospects.relatedness.scatter_(1, prospects.slots_of(self._related.tokens_of(prospects.said)), 0)
+        lift.addcmul_(lift, below, value=1 / _RULED_OUT).mul_(strength)
 
         # A token that the boost chose was chosen for a word. Finish that word, and let it grow into no other.
-        owed = self._owed(step)
-        finished = self._related.is_word(prospects.said[:, -1])
-        pieces = prospects.next_pieces
-        wanted = (pieces != step.tokens.blank) & (~finished[:, None] | step.tokens.changes_word[pieces])
-        wide.scatter_add_(1, pieces, _INSIST * (wanted & owed[:, None]))
-        change.addr_((owed & finished).float(), self._changes_word, alpha=-_INSIST)
-        return _Record(change, below, insisted=owed & ~finished & wanted.any(-1))
+        # But a model that found the token likely, and is sure how it goes on, had a word in mind: "B" + "iscuit".
+        owed = last.owed & ~(last.was_likely & (confidence >= SURE))
+        finished = self._related.is_word(prospects.said[:, -1:])
+        pieces = prospects.tokens.gather(1, prospects.next_slots)
+        wanted = (pieces < min(step.tokens.blank, scores.values.shape[1])) & owed
+        wanted &= ~finished | step.tokens.changes_word[pieces]
+        scores.add(tokens, lift.scatter_add_(1, prospects.next_slots, _INSIST * wanted), before)
+        closed = owed & finished
+        if self._vocabulary.has_pieces:
+            scores.values.addr_(closed[:, 0].float(), self._changes_word, alpha=-_INSIST)
+            scores.changed()
+        insisted = ~finished & wanted.any(-1, keepdim=True)
+        return _Record(prospects, lift, _Completion(below, confidence, closed, insisted))
 
-    def _owed(self, step: Step) -> Tensor:
-        """[rows]: whether the last token is more the boost's doing than the model's."""
-        last = self._previous(step)
-        if last is None or last.below is None or last.insisted is None:
-            return torch.zeros_like(step.thinking)
-        gap, lift = -_chosen(step, last.below), _chosen(step, last.change)
-        overtook_or_doubled = (gap > 0) & (lift >= gap.clamp(max=math.log(2)))
-        return (overtook_or_doubled | last.insisted[step.parent]) & step.continues
-
-    def _lowering(self, step: Step, plain: Tensor, steered: Tensor, offset: Tensor | None) -> Tensor | None:
-        """Eq. 10: beam search adds up what it is given, so each step takes back the boost of the one before.
-
-        Sampling ignores a constant per row, so there is no need to know which of the two is running.
-        """
-        if step.group == 1:
-            return None
-        gained = self._records[step.input_ids.shape[1]].gained = gained_mass(plain, steered)
-        last = self._previous(step)
-        if last is None or last.gained is None:
-            return gained
-        return gained + (_chosen(step, last.change)[:, None] - last.gained[step.parent]) * step.continues
-
-    def _previous(self, step: Step) -> _Record | None:
+    def _look_back(self, step: Step) -> _Choice:
         last = self._records.get(step.input_ids.shape[1] - 1)
-        return last if last is not None and len(last.change) == len(step.input_ids) else None
+        owed = was_likely = torch.zeros_like(step.thinking[:, None])
+        if last is None or len(last.lift) != len(owed):
+            return _Choice(owed.float(), owed, was_likely)
+        # Rows of one utterance have the same slots, so a row's own serve for its parent's.
+        token = step.input_ids[:, -1:].clamp(0, step.tokens.blank)
+        chosen = step.parent[:, None], last.prospects.slots_of(token)
+        lift = last.lift[chosen]
+        if last.completion is not None:
+            below = last.completion.below[chosen]
+            confidence, closed, insisted = (part[step.parent] for part in last.completion[1:])
+            lift = lift - _INSIST * (closed & step.tokens.changes_word[token])
+            doubled = (below < 0) & (lift >= math.log(2))
+            owed = (doubled | insisted) & step.continues
+            was_likely = (below.exp() * confidence >= _LIKELY) & ~insisted
+        boost = lift if last.gained is None else lift - last.gained[step.parent]
+        return _Choice(boost * step.continues, owed, was_likely)
 
 
-def _chosen(step: Step, values: Tensor) -> Tensor:
-    """[rows]: the previous step's value for the token that each row went on with."""
-    return values[step.parent, step.input_ids[:, -1].clamp(0, values.shape[1] - 1)]
+def _within(prospects: Prospects, scores: Scores) -> Tensor:
+    """The slots' tokens as columns of the scores. A slot beyond them, such as a blank, loses its relatedness."""
+    width = scores.values.shape[1]
+    prospects.relatedness.masked_fill_(prospects.tokens >= width, 0)
+    return prospects.tokens.clamp(max=width - 1)

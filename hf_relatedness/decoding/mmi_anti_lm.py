@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
-from torch import Tensor
-
-from hf_relatedness.decoding.processor import SURE, ReplyProcessor, top_probability, without_bans
+from hf_relatedness.decoding.processor import SURE, ReplyProcessor, renormalised_under_beams
+from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.step import Step
 from hf_relatedness.decoding.unconditional import UnconditionalModel
 from hf_relatedness.errors import InputError, require_at_least
@@ -51,7 +51,7 @@ class MMIAntiLM(ReplyProcessor):
         prompt = _prompt_ids(tokenizer, unconditional_prompt)
         self._unconditional = UnconditionalModel(model, prompt, zero_encoder=form == "paper")
 
-    def _change(self, step: Step, logits: Tensor) -> Tensor | None:
+    def _steer(self, step: Step, scores: Scores) -> None:
         tokens = step.tokens
         written = step.reply != tokens.blank
         words = (written & tokens.starts_word(step.reply) & ~tokens.is_space[step.reply]).sum(1)
@@ -59,16 +59,15 @@ class MMIAntiLM(ReplyProcessor):
         rows = (early & ~step.thinking).nonzero()[:, 0]  # the one read from the device: it saves a whole pass
         if not (self.weight and len(rows)):
             self._unconditional.forget()
-            return None
+            return
 
         unconditional = self._unconditional.next_logits(step.reply[rows], tokens.blank)
-        if self.form == "paper":
-            penalty = without_bans(unconditional)
-        else:
-            own = logits[rows]
-            plausible = own >= own.amax(-1, keepdim=True) + math.log(_PLAUSIBLE)
-            penalty = without_bans(unconditional.log_softmax(-1)) * (plausible & (top_probability(own) < SURE))
-        return logits.new_zeros(logits.shape).index_copy_(0, rows, -self.weight * penalty)
+        if self.form == "default":
+            plausible = scores.values[rows] >= scores.peak[rows] + math.log(_PLAUSIBLE)
+            unconditional = unconditional.log_softmax(-1) * (plausible & (scores.confidence[rows] < SURE))
+        with renormalised_under_beams(scores) if self.form == "paper" else nullcontext():
+            scores.values[rows] -= self.weight * unconditional.nan_to_num(0, 0, 0)
+            scores.changed()
 
 
 def _prompt_ids(tokenizer: Any, prompt: str | Sequence[int] | None) -> list[int]:

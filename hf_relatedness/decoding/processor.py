@@ -1,6 +1,8 @@
 """What the three logits processors share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 import torch
@@ -8,6 +10,7 @@ from torch import Tensor
 from transformers import LogitsProcessor
 
 from hf_relatedness.decoding.raw_logits import RawLogits
+from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.step import Step, StepTracker
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form, require_form
@@ -17,7 +20,7 @@ SURE = 0.5  # a model that gives one token this much probability is sure of it
 
 
 class ReplyProcessor(LogitsProcessor, ABC):
-    """Adds a change to the scores of the reply, and leaves prompt, padding and thinking out of account.
+    """Changes the scores of the reply, and leaves prompt, padding and thinking out of account.
 
     An object can be used for one `generate()` after another, but not by two threads at once.
     """
@@ -38,39 +41,26 @@ class ReplyProcessor(LogitsProcessor, ABC):
         self._raw_logits = RawLogits.of(model) if form == "paper" else None
 
     def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
-        plain = scores.float()
-        with torch.inference_mode():  # cheaper for many small operations; the result is made outside, to stay editable
-            step = self._tracker.follow(input_ids, self.prompt_length)
-            offset = self._raw_logits.offset(input_ids, plain) if self._raw_logits else None
-            change = self._change(step, plain if offset is None else plain + offset)
-        if change is None:
-            return scores
-        steered = plain + change
-        if (amount := self._lowering(step, plain, steered, offset)) is not None:
-            steered -= amount
-            if self._raw_logits:
-                self._raw_logits.lowered(amount)
-        return cast(torch.FloatTensor, steered.to(scores.dtype))
+        values = scores.to(torch.float32, copy=True)
+        steered = Scores(values, self._raw_logits.offset(input_ids, values) if self._raw_logits else None)
+        self.steer(input_ids, steered)
+        if self._raw_logits and steered.lowered is not None:
+            self._raw_logits.lowered(steered.lowered)
+        return cast(torch.FloatTensor, steered.result().to(scores.dtype))
+
+    @torch.inference_mode()  # cheaper for many small operations
+    def steer(self, input_ids: Tensor, scores: Scores) -> None:
+        """`__call__` in place, for a decoding loop that hands one `Scores` to each processor in turn."""
+        self._steer(self._tracker.follow(input_ids, self.prompt_length), scores)
 
     @abstractmethod
-    def _change(self, step: Step, logits: Tensor) -> Tensor | None:
-        """[rows, vocabulary]: what to add. It is finite, so bans hold, and zero in rows that are thinking."""
-
-    def _lowering(self, step: Step, plain: Tensor, steered: Tensor, offset: Tensor | None) -> Tensor | None:
-        """[rows, 1]: a constant to take off each row. Only beam search, which compares rows, can tell."""
-        return None if offset is None else gained_mass(plain, steered) * (offset != 0)
+    def _steer(self, step: Step, scores: Scores) -> None:
+        """Changes are finite, so bans hold, and zero in rows that are thinking."""
 
 
-def gained_mass(plain: Tensor, steered: Tensor) -> Tensor:
-    """[rows, 1]: what to take off `steered` for it to be log-probabilities again, if `plain` was."""
-    return (steered.logsumexp(-1, keepdim=True) - plain.logsumexp(-1, keepdim=True)).nan_to_num(0, 0, 0)
-
-
-def top_probability(logits: Tensor) -> Tensor:
-    """[rows, 1]."""
-    return logits.softmax(-1).amax(-1, keepdim=True).nan_to_num(1)
-
-
-def without_bans(logits: Tensor) -> Tensor:
-    """Zero in place of -inf, for formulas that multiply a logit: 0 × -inf is NaN."""
-    return logits.nan_to_num(0, 0, 0)
+@contextmanager
+def renormalised_under_beams(scores: Scores) -> Iterator[None]:
+    """The papers' formulas give logits, where beam search adds up log-probabilities."""
+    total, are_logits = scores.total, scores.are_logits
+    yield
+    scores.lower((scores.total - total).nan_to_num(0, 0, 0) * ~are_logits)

@@ -1,7 +1,7 @@
 """Which tokens lead into a related word at this point of each reply, and how related that word is."""
 
 import copy
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
@@ -11,13 +11,24 @@ from torch import Tensor
 from hf_relatedness.decoding.step import Step
 from hf_relatedness.index.projection import START, first_fragments, project
 from hf_relatedness.index.text_keys import find
-from hf_relatedness.index.vocabulary import TokenTable, Vocabulary, fit
+from hf_relatedness.index.vocabulary import Vocabulary
+
+_Tables = TypeVar("_Tables")
 
 
 class Prospects(NamedTuple):
-    relatedness: Tensor  # [rows, at least the vocabulary]: the r of eq. 6 for each token; the caller's to change
-    next_pieces: Tensor  # [rows, most]: tokens that go on with a related word that has been begun, or blank
+    """A row has a slot for each token that its utterance can ever boost. The last slot is spare."""
+
+    tokens: Tensor  # [rows, slots], in rising order; padded with blank
+    relatedness: Tensor  # [rows, slots]: the r of eq. 6 at this step; the caller's to change
+    next_slots: Tensor  # [rows, most]: the tokens that go on with a related word that has been begun, or the spare
     said: Tensor  # [rows, reply length]: the related word that each token completes, or the number of words
+
+    def slots_of(self, tokens: Tensor) -> Tensor:
+        """[rows, any] -> the same; the spare slot for a token that has none."""
+        spare = self.tokens.shape[1] - 1
+        slots = torch.searchsorted(self.tokens, tokens.contiguous()).clamp_(max=spare)
+        return slots.masked_fill_(self.tokens.gather(1, slots) != tokens, spare)
 
 
 class RelatedTokens:
@@ -26,55 +37,68 @@ class RelatedTokens:
     Each table of words, prefixes or moves has one more entry at its end, which stands for none and scores zero.
     """
 
-    def __init__(self, scores: sparse.csr_array, words: list[str], vocabulary: Vocabulary, language: str) -> None:
-        tokens = vocabulary.table
+    def __init__(
+        self,
+        scores: sparse.csr_array,
+        words: list[str],
+        vocabulary: Vocabulary,
+        language: str,
+        own_words: list[list[str]],
+    ) -> None:
+        """No token that begins one of an utterance's `own_words` is boosted: a model that finds "Se" likely
+        after a question on Seattle is not about to say "Seafood".
+        """
+        blank, utterances = vocabulary.table.blank, scores.shape[0]
         used = np.unique(scores.indices)
         moves = project([words[position] for position in used], vocabulary, language)
         self._longest = moves.longest
-        by_word = torch.from_numpy(scores[:, used].astype(np.float32).toarray())  # [utterances, words]
-        earned = by_word[:, moves.word] * moves.share  # [utterances, moves]
+        related = scores[:, used].astype(np.float32)
 
         self._word_keys, order = moves.word_keys.sort()
-        self._is_related = torch.nn.functional.pad(by_word[:, order] > 0, (0, 1))
-        self._word_tokens = _Lists(order.argsort()[moves.word], moves.token, len(used), tokens.blank)
+        self._is_related = torch.from_numpy(np.pad((related > 0).toarray()[:, order.numpy()], ((0, 0), (0, 1))))
+        self._word_tokens = _Lists(order.argsort()[moves.word], moves.token, len(used), blank)
 
-        first = moves.prefix == START
-        self._first_anywhere = _best(earned[:, first], moves.token[first], tokens.blank + 1)
-        self._first: Tensor | None = None
+        # What each move earns for each utterance that its word is related to.
+        shares = moves.share.numpy(), (moves.word.numpy(), np.arange(len(moves.word)))
+        product = (related @ sparse.csr_array(shares, shape=(len(used), len(moves.word)))).tocoo()
+        utterance, move = (torch.from_numpy(side).long() for side in product.coords)
+        earned, token, first = torch.from_numpy(product.data), moves.token[move], moves.prefix[move] == START
 
-        self._prefix_keys, prefix = moves.prefix[~first].unique(return_inverse=True)
-        self._is_begun = _best(earned[:, ~first], prefix, len(self._prefix_keys) + 1) > 0
-        self._next = _Lists(prefix, moves.token[~first], len(self._prefix_keys), tokens.blank)
-        self._next_scores = _best(earned[:, ~first], self._next.entry_of, len(self._next.values))
-
-    def spare_beginnings_of(self, utterance: int, words: list[str], vocabulary: Vocabulary) -> None:
-        """A model that finds "Se" likely after a question on Seattle is not about to say "Seafood"."""
-        self._first_anywhere[utterance, first_fragments(words, vocabulary)] = 0
-
-    def to(self, tokens: TokenTable, width: int) -> Self:
-        """Ready for steps on the device of `tokens`, with a model that has `width` outputs."""
-        placed = copy.copy(self)
-        for name, value in vars(self).items():
-            if isinstance(value, Tensor | _Lists):
-                setattr(placed, name, value.to(tokens.key.device))
+        slots = _Lists(utterance, token, utterances, blank)
+        self._tokens = torch.nn.functional.pad(slots.table(), (0, 1), value=blank)
+        slot = slots.place_of(utterance)
+        self._first = _best(self._tokens.shape, utterance[first], slot[first], earned[first])
+        owner, fragment = first_fragments(own_words, vocabulary)
+        self._first[torch.isin(self._tokens + _row_keys(utterances, blank), fragment + owner * (blank + 1))] = 0
         # Inside a word, only a token that brings its own space can start another: no "book" after " note".
-        inside_word = placed._first_anywhere.masked_fill(tokens.glues, 0)
-        both = torch.stack([placed._first_anywhere, inside_word], dim=1).flatten(0, 1)
-        placed._first = fit(both, max(width, tokens.blank + 1))  # [utterances × 2, tokens]
-        return placed
+        self._opens_anywhere = ~vocabulary.table.glues[self._tokens]
+
+        later = moves.prefix != START
+        self._prefix_keys, prefix = moves.prefix[later].unique(return_inverse=True)
+        self._next = _Lists(prefix, moves.token[later], len(self._prefix_keys), blank)
+        utterance, earned, move = utterance[~first], earned[~first], (later.cumsum(0) - 1)[move[~first]]
+        self._is_begun = _best((utterances, len(self._prefix_keys) + 1), utterance, prefix[move], earned) > 0
+        self._next_scores = _best((utterances, len(self._next.values)), utterance, self._next.entry_of[move], earned)
+
+    def to(self, device: torch.device) -> Self:
+        return _moved(self, device)
 
     def after(self, step: Step) -> Prospects:
-        assert self._first is not None
         utterance = torch.arange(len(step.reply), device=step.reply.device) // step.group
         runs = step.tokens.runs(step.reply, self._longest)  # [rows, reply length, longest]
         said = _longest_match(runs, self._word_keys, self._is_related, utterance[:, None, None])
         begun = _longest_match(runs[:, -1], self._prefix_keys, self._is_begun, utterance[:, None])
 
+        tokens, first, opens = (
+            table.repeat_interleave(step.group, 0) if step.group > 1 else table
+            for table in (self._tokens, self._first, self._opens_anywhere)
+        )
+        prospects = Prospects(tokens, first * (opens | ~step.tokens.leaves_open[step.reply[:, -1:]]), said, said)
         entries = self._next.entries(begun)  # [rows, most]
         next_scores = self._next_scores[utterance[:, None], entries]
-        next_pieces = self._next.values[entries].masked_fill(next_scores == 0, step.tokens.blank)
-        relatedness = self._first.index_select(0, utterance * 2 + step.tokens.leaves_open[step.reply[:, -1]])
-        return Prospects(relatedness.scatter_reduce_(1, next_pieces, next_scores, "amax"), next_pieces, said)
+        next_slots = prospects.slots_of(self._next.values[entries]).masked_fill_(next_scores == 0, tokens.shape[1] - 1)
+        prospects.relatedness.scatter_reduce_(1, next_slots, next_scores, "amax")
+        return prospects._replace(next_slots=next_slots)
 
     def is_word(self, said: Tensor) -> Tensor:
         return said < len(self._word_keys)
@@ -85,29 +109,46 @@ class RelatedTokens:
 
 
 class _Lists:
-    """The distinct tokens of each owner, end to end."""
+    """The distinct tokens of each owner, in rising order and end to end."""
 
     def __init__(self, owner: Tensor, token: Tensor, owners: int, blank: int) -> None:
-        pairs, self.entry_of = (owner * (blank + 1) + token).unique(return_inverse=True)
+        distinct, entry_of = np.unique((owner * (blank + 1) + token).numpy(), return_inverse=True)
+        pairs, self.entry_of = torch.from_numpy(distinct), torch.from_numpy(entry_of)  # of each pair that was given
         self.values = torch.nn.functional.pad(pairs % (blank + 1), (0, 1), value=blank)
         self._counts = torch.bincount(pairs // (blank + 1), minlength=owners + 1)
         self._starts = self._counts.cumsum(0) - self._counts
         self._places = torch.arange(max(1, int(self._counts.max())))
 
     def to(self, device: torch.device) -> Self:
-        placed = copy.copy(self)
-        vars(placed).update({name: value.to(device) for name, value in vars(self).items()})
-        return placed
+        return _moved(self, device)
 
     def entries(self, owner: Tensor) -> Tensor:
         """[...] -> [..., most]: positions in `values`, padded with that of the final blank."""
         owner = owner[..., None]
         return torch.where(self._places < self._counts[owner], self._starts[owner] + self._places, len(self.values) - 1)
 
+    def table(self) -> Tensor:
+        """[owners, most]."""
+        return self.values[self.entries(torch.arange(len(self._counts) - 1))]
 
-def _best(earned: Tensor, target: Tensor, targets: int) -> Tensor:
-    """[utterances, targets]: the most that any move earns for each target."""
-    return earned.new_zeros(len(earned), targets).scatter_reduce_(1, target.expand_as(earned), earned, "amax")
+    def place_of(self, owner: Tensor) -> Tensor:
+        """For each pair that was given, its column in `table`."""
+        return self.entry_of - self._starts[owner]
+
+
+def _moved(tables: _Tables, device: torch.device) -> _Tables:
+    moved = copy.copy(tables)
+    vars(moved).update({name: part.to(device) for name, part in vars(tables).items() if hasattr(part, "to")})
+    return moved
+
+
+def _row_keys(rows: int, blank: int) -> Tensor:
+    return torch.arange(rows)[:, None] * (blank + 1)
+
+
+def _best(shape: tuple[int, ...], row: Tensor, column: Tensor, earned: Tensor) -> Tensor:
+    """A table of the most that any move earns for each cell."""
+    return torch.zeros(shape).flatten().scatter_reduce_(0, row * shape[1] + column, earned, "amax").view(shape)
 
 
 def _longest_match(runs: Tensor, keys: Tensor, counts: Tensor, utterance: Tensor) -> Tensor:

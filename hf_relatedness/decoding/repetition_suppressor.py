@@ -5,10 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_relatedness.decoding.processor import SURE, ReplyProcessor, top_probability, without_bans
+from hf_relatedness.decoding.processor import SURE, ReplyProcessor, renormalised_under_beams
+from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.step import Step
 from hf_relatedness.errors import require_at_least
 from hf_relatedness.forms import Form
+from hf_relatedness.index.text_keys import find
 
 DEFAULT_STRENGTHS = {"default": 2.0, "paper": 1.0}
 
@@ -39,23 +41,39 @@ class RepetitionSuppressor(ReplyProcessor):
         super().__init__(tokenizer, form, model, prompt_length)
         self.strength = DEFAULT_STRENGTHS[form] if strength is None else strength
         require_at_least("strength", self.strength, 0)
+        self.only_for: list[bool] | None = None  # if set, which of the batch's prompts it acts on
 
-    def _change(self, step: Step, logits: Tensor) -> Tensor:
-        tokens, (rows, width) = step.tokens, logits.shape
-        said = step.reply if self.form == "paper" else _content_words(step)  # [rows, any]
-        wide = logits.new_zeros(rows, max(width, tokens.blank + 1))
-        counts = wide.scatter_add_(1, said, (said != tokens.blank).float()).gather(1, said)
+    def _steer(self, step: Step, scores: Scores) -> None:
+        table, width = step.tokens, scores.values.shape[1]
         if self.form == "paper":
-            change = without_bans(logits.gather(1, said.clamp(max=width - 1))) * ((1 + counts) ** -self.strength - 1)
+            tokens, counts = _tally(step.reply)
         else:
-            counts = (counts - (top_probability(logits) >= SURE).float()).clamp(min=0)
-            change = -self.strength * counts.log1p()
-        return wide.scatter_(1, said, change)[:, :width]
+            runs = table.runs(step.reply, _LONGEST_RUN if self._vocabulary.has_pieces else 1)
+            texts, counts = _tally(find(table.text_keys, runs).flatten(1))
+            tokens = table.alike[texts]  # [rows, any, most alike]: each way to say the text again
+            inside_word = table.leaves_open[step.reply[:, -1, None, None]]
+            counts = counts[..., None] * (table.is_content[tokens] & ~(table.glues[tokens] & inside_word))
+            tokens, counts = tokens.flatten(1), counts.flatten(1)
+        counts = counts * (tokens < min(table.blank, width))
+        if self.only_for is not None:
+            counts *= (
+                torch.tensor(self.only_for)
+                .to(counts.device)
+                .repeat_interleave(len(counts) // len(self.only_for))[:, None]
+            )
+        tokens = tokens.clamp(max=width - 1)
+
+        if self.form == "paper":
+            with renormalised_under_beams(scores):
+                scores.add(tokens, scores.logits_at(tokens) * ((1.0 + counts) ** -self.strength - 1))
+        else:
+            counts = (counts - (scores.confidence >= SURE).float()).clamp(min=0)
+            scores.add(tokens, -self.strength * counts.log1p(), scores.at(tokens))
 
 
-def _content_words(step: Step) -> Tensor:
-    """[rows, any]: for each content word of the reply, the tokens that would say it again next; padded with blank."""
-    tokens = step.tokens
-    again = tokens.tokens_of(tokens.runs(step.reply, _LONGEST_RUN)).flatten(1)
-    inside_word = tokens.leaves_open[step.reply[:, -1:]]
-    return torch.where(tokens.is_content[again] & ~(tokens.glues[again] & inside_word), again, tokens.blank)
+def _tally(values: Tensor) -> tuple[Tensor, Tensor]:
+    """[rows, any] sorted, and each value's count in its row at the first place where it stands, else zero."""
+    values = values.sort().values
+    places = torch.arange(values.shape[1], device=values.device)
+    counts = torch.searchsorted(values, values, right=True) - places
+    return values, counts * (torch.searchsorted(values, values) == places)

@@ -18,7 +18,7 @@ from hf_relatedness.index.vocabulary import TokenTable, Vocabulary
 class Step:
     input_ids: Tensor  # [rows, length]
     tokens: TokenTable  # on the device of the ids
-    reply: Tensor  # [rows, at least 1]: the last columns of the ids, blank where they are prompt or thinking
+    reply: Tensor  # [rows, any]: a blank and the last columns of the ids, blank where they are prompt or thinking
     thinking: Tensor  # [rows]
     group: int  # adjacent rows that answer one utterance: its beams or return sequences
     parent: Tensor  # [rows]: the row of the step before that each row extends
@@ -66,7 +66,7 @@ class StepTracker:
         tail.masked_fill_(columns < self._start - self._think_block.reach, self._tokens.blank)
         hidden, thinking = self._think_block.find(tail)
         reply = tail.masked_fill(hidden | (columns < self._start), self._tokens.blank)
-        reply = reply[:, -max(1, length - self._earliest_start) :]
+        reply = torch.nn.functional.pad(reply[:, self._earliest_start - first :], (1, 0), value=self._tokens.blank)
         return Step(input_ids, self._tokens, reply, thinking, group, parent, continues)
 
     def _group(self, rows: int) -> int:

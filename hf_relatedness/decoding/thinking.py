@@ -35,13 +35,13 @@ class ThinkBlock:
 
     def find(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """[rows, length]: the tokens up to the end of a block. [rows]: whether it is still open."""
-        blank, places, _ = self.fits.shape
-        fits = self.fits[torch.nn.functional.pad(ids, (places - 1, 0), value=blank - 1)]
-        ends = fits.unfold(1, places, 1).diagonal(dim1=2, dim2=4).all(-1)  # [rows, length, 2]: a tag ends here
-        columns = torch.arange(1, ids.shape[1] + 1, device=ids.device)
+        tokens, places, _ = self.fits.shape
+        fits = self.fits[torch.nn.functional.pad(ids, (places, 0), value=tokens - 1)]
+        ends = fits.unfold(1, places, 1).diagonal(dim1=2, dim2=4).all(-1)  # [rows, 1 + length, 2]: a tag ends here
+        columns = torch.arange(ids.shape[1] + 1, device=ids.device)
         opened, closed = (ends * columns[:, None]).amax(1, keepdim=True).unbind(-1)
         thinking = opened > closed
-        return thinking | (columns <= closed), thinking[:, 0]
+        return thinking | (columns[1:] <= closed), thinking[:, 0]
 
 
 def _pattern(tag: str, vocabulary: Vocabulary) -> Tensor:

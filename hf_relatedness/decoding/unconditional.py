@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers.modeling_outputs import BaseModelOutput
 
 from hf_relatedness.decoding.raw_logits import unwrap
 
@@ -18,7 +17,7 @@ class UnconditionalModel:
         self._prompt = prompt
         self._zero_encoder = zero_encoder
         self._accepted = inspect.signature(self._model.forward).parameters
-        self._encoded: Tensor | None = None
+        self._encoded: Any = None
         self._replies: Tensor | None = None  # what the cache holds
         self._cache: Any = None
 
@@ -64,6 +63,8 @@ class UnconditionalModel:
     def _encoder_inputs(self, rows: int) -> dict[str, Any]:
         if self._encoded is None:
             ids = torch.tensor([self._prompt], device=self._model.device)
-            encoded = self._model.get_encoder()(input_ids=ids).last_hidden_state
-            self._encoded = torch.zeros_like(encoded) if self._zero_encoder else encoded
-        return {"encoder_outputs": BaseModelOutput(last_hidden_state=self._encoded.expand(rows, -1, -1))}
+            self._encoded = self._model.get_encoder()(input_ids=ids, return_dict=True)
+        # Every output is batch-first; a recurrent encoder's include the decoder's initial state.
+        parts = {name: part * (not self._zero_encoder) for name, part in self._encoded.items()}
+        expanded = {name: part.expand(rows, *part.shape[1:]) for name, part in parts.items()}
+        return {"encoder_outputs": type(self._encoded)(**expanded)}

@@ -15,6 +15,7 @@ from hf_relatedness.words import split
 
 _CHUNK_CHARACTERS = 8_000_000  # text counted at a time; memory beyond that goes only to distinct word pairs
 _BATCH_PAIRS = 1_000
+_FAINTEST_BITS = 0.25
 
 
 @dataclass(frozen=True)
@@ -49,17 +50,18 @@ class PairCounts:
         """[sources, words]: eq. 8 in bits, where positive.
 
         The default takes each count at the low end of its confidence interval, so that a pair seen once scores
-        nothing, a pair seen twice little, and a common pair almost its PMI.
+        nothing, a pair seen twice little, and a common pair almost its PMI. It drops what is then faint.
         """
         rows = self.together[sources].tocoo()
-        seen = rows.data.astype(np.float64)
-        by_chance = self.in_utterances[sources[rows.row]] * self.in_responses[rows.col] / self.pairs
+        counted = rows.data > (0 if form == "paper" else 1)
+        row, column, seen = rows.row[counted], rows.col[counted], rows.data[counted].astype(np.float64)
+        by_chance = self.in_utterances[sources][row] * self.in_responses[column] / self.pairs
         if form == "paper":
             bits = np.log2(seen / by_chance)
         else:
             bits = np.log2(np.maximum((seen - np.sqrt(seen)) / by_chance, 1)) * (seen - 1) / (seen + 4)
-        kept = bits > 0
-        return sparse.csr_array((bits[kept], (rows.row[kept], rows.col[kept])), shape=rows.shape)
+        kept = bits > (0 if form == "paper" else _FAINTEST_BITS)
+        return sparse.csr_array((bits[kept], (row[kept], column[kept])), shape=rows.shape)
 
 
 def _take_chunk(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

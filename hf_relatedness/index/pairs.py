@@ -80,18 +80,18 @@ class PairIndex(RelatednessIndex):
     def _scores(self, utterances: Sequence[str], foreign: Sequence[bool]) -> sparse.csr_array:
         # A foreign utterance needs no special care here: only the words that the index knows have any effect.
         sources = [self._sources(utterance) for utterance in utterances]
-        distinct = np.unique(np.concatenate(sources))
-        by_word = self._relatedness(distinct)
-        rows = []
-        for own in sources:
-            best = np.zeros(len(self.words))
-            related = by_word[np.searchsorted(distinct, own)]
-            np.maximum.at(best, related.indices, related.data)
-            if self.form == "default":
-                best[own] = 0  # boosting the utterance's own words is parroting
-                best *= self._is_content
-            rows.append(sparse.csr_array(best[None]))
-        return sparse.vstack(rows, format="csr")
+        distinct, source = np.unique(np.concatenate(sources), return_inverse=True)
+        related = self._relatedness(distinct)[source].tocoo()  # a row for each word of each utterance
+        size = len(self.words)
+        row_starts = np.arange(len(sources)).repeat([len(own) for own in sources]) * size
+        cells, scores = row_starts[related.row] + related.col, related.data
+        if self.form == "default":  # boosting the utterance's own words is parroting
+            kept = self._is_content[related.col] & ~np.isin(cells, row_starts + distinct[source])
+            cells, scores = cells[kept], scores[kept]
+        cells, cell = np.unique(cells, return_inverse=True)
+        best = np.zeros(len(cells))
+        np.maximum.at(best, cell, scores)
+        return sparse.csr_array((best, np.divmod(cells, size)), shape=(len(sources), size))
 
     def _explain(self, utterance: str, word: str, score: float) -> Explanation:
         sources = self._sources(utterance)

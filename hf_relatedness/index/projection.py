@@ -38,7 +38,7 @@ def project(words: list[str], vocabulary: Vocabulary, language: str) -> Projecti
     spellings = _spellings(words, vocabulary)
     word = torch.arange(len(words)).repeat_interleave(_SPELLINGS)
     several = spellings[:, 1] != table.blank
-    spellings, word = spellings[several], word[several]
+    spellings, word = spellings[several].long(), word[several]
 
     present = spellings != table.blank
     prefixes = torch.full_like(spellings, START)
@@ -50,7 +50,7 @@ def project(words: list[str], vocabulary: Vocabulary, language: str) -> Projecti
     exact = key == word_keys[word]  # not so where the tokenizer lacks a character
     spellings, word, prefixes, present = spellings[exact], word[exact], prefixes[exact], present[exact]
 
-    first_share = _first_shares(spellings[:, 0], word, words, vocabulary, language)
+    first_share = _first_shares(spellings[:, 0], [words[at] for at in word.tolist()], vocabulary, language)
 
     # Whole words and later pieces count in every letter case that has a token: " iPhone", " Mac" + "Book".
     whole = table.tokens_of(word_keys)
@@ -73,19 +73,21 @@ def project(words: list[str], vocabulary: Vocabulary, language: str) -> Projecti
     )
 
 
-def first_fragments(words: list[str], vocabulary: Vocabulary) -> Tensor:
-    """The tokens that begin one of `words` without being all of it, and blanks."""
-    return _spellings(words, vocabulary)[:, 0]
+def first_fragments(groups: list[list[str]], vocabulary: Vocabulary) -> tuple[Tensor, Tensor]:
+    """The tokens that begin a word of one of the groups without being all of it: (group, token)."""
+    token = _spellings([word for words in groups for word in words], vocabulary)[:, 0]
+    group = torch.repeat_interleave(torch.tensor([len(words) * _SPELLINGS for words in groups], dtype=torch.long))
+    return group[token != vocabulary.table.blank], token[token != vocabulary.table.blank]
 
 
-def _first_shares(token: Tensor, word: Tensor, words: list[str], vocabulary: Vocabulary, language: str) -> Tensor:
+def _first_shares(token: Tensor, words: list[str], vocabulary: Vocabulary, language: str) -> Tensor:
     """A model that finds " kind" likely is seldom about to say "kindle".
 
     So a first token earns the root of the chance that it means the word rather than itself, and nothing where
     that is slight. One or two letters mean little by themselves, and are let off with less.
     """
-    word_zipfs = torch.tensor([_zipf(word, language) for word in words]).clamp(min=_RAREST_ZIPF)
-    chance = 1 / (1 + 10 ** (vocabulary.zipfs(language)[token] - word_zipfs[word]))
+    zipfs = {word: max(_zipf(word, language), _RAREST_ZIPF) for word in set(words)}
+    chance = 1 / (1 + 10 ** (vocabulary.zipfs(language)[token] - torch.tensor([zipfs[word] for word in words])))
     least = torch.where(vocabulary.table.is_short[token], _LEAST_CHANCE_FOR_LETTERS, _LEAST_CHANCE)
     return chance.sqrt() * (chance >= least)
 
@@ -102,6 +104,9 @@ def _spellings(words: list[str], vocabulary: Vocabulary) -> Tensor:
     Single tokens are found by their text instead. Each word is encoded once for a tokenizer.
     """
     known = vocabulary.spellings
+    if not vocabulary.has_pieces:  # then only a phrase can take several tokens
+        none = np.full((_SPELLINGS, LONGEST_WORD), vocabulary.table.blank, dtype=np.int32)
+        known.update((word, none) for word in words if word.isalnum() and not JAPANESE_LETTER.search(word))
     if new := [word for word in words if word not in known]:
         texts = [_written_forms(word) for word in new]
         encoded = iter(vocabulary.codec.encode([text for forms in texts for text in forms]))
@@ -116,7 +121,7 @@ def _spellings(words: list[str], vocabulary: Vocabulary) -> Tensor:
                 if 1 < len(ids) <= LONGEST_WORD:
                     block[row, column, : len(ids)] = ids
         known.update(zip(new, block, strict=True))
-    return torch.from_numpy(np.array([known[word] for word in words], dtype=np.int64)).view(-1, LONGEST_WORD)
+    return torch.from_numpy(np.array([known[word] for word in words], dtype=np.int32)).view(-1, LONGEST_WORD)
 
 
 def _written_forms(word: str) -> list[str]:

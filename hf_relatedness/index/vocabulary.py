@@ -37,7 +37,7 @@ class TokenTable:
     is_content: Tensor
     is_protected: Tensor  # a number, negation or special token, which no related word may replace
     text_keys: Tensor  # [texts]: the distinct leading keys, sorted
-    alike: Tensor  # [texts + 1, most alike]: the tokens that are a text in some case or spacing, padded with blank
+    alike: Tensor  # [texts + 1, most alike]: the tokens that are a word in some case or spacing, and blanks
 
     @property
     def blank(self) -> int:
@@ -79,6 +79,7 @@ class Vocabulary:
         self.pieces = [*read_pieces(tokenizer, self.codec), NO_TEXT]
         self.texts = [piece.decode(errors="replace") for piece in self.pieces]
         self.table = _tabulate(self.pieces, self.texts)
+        self.has_pieces = bool(self.table.glues.any())  # false for a tokenizer of whole words
         self.spellings: dict[str, Any] = {}  # filled by the projection, as words come up
         self._zipfs: dict[str, Tensor] = {}
 
@@ -113,8 +114,8 @@ def _tabulate(pieces: list[bytes], texts: list[str]) -> TokenTable:
     text_keys, text_of, counts = leading_key.unique(return_inverse=True, return_counts=True)
     by_text = text_of.argsort(stable=True)
     rank = torch.arange(len(pieces)) - (counts.cumsum(0) - counts)[text_of[by_text]]
-    alike = torch.full((len(text_keys) + 1, _MOST_ALIKE), len(pieces) - 1)
-    kept = rank < _MOST_ALIKE
+    kept = (rank < _MOST_ALIKE) & torch.tensor([any(map(str.isalnum, text)) for text in texts])[by_text]
+    alike = torch.full((len(text_keys) + 1, max(rank[kept].tolist(), default=0) + 1), len(pieces) - 1)
     alike[text_of[by_text][kept], rank[kept]] = by_text[kept]
 
     stripped = [text.strip() for text in texts]

@@ -9,7 +9,7 @@ from transformers import GenerationMixin, PreTrainedModel, initialization
 from transformers.utils import ModelOutput
 
 from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
-from hf_relatedness.seq2seq.layers import Dropout, RecurrentLayers, WordEmbedding
+from hf_relatedness.seq2seq.layers import Dropout, OutputLayer, RecurrentLayers, WordEmbedding
 from hf_relatedness.seq2seq.output_loss import summed_cross_entropy
 
 IGNORED = -100  # the label of padding
@@ -111,7 +111,7 @@ class RecurrentSeq2SeqForConditionalGeneration(PreTrainedModel, GenerationMixin)
         super().__init__(config)
         self.encoder = RecurrentEncoder(config)
         self.decoder = RecurrentDecoder(config)
-        self.lm_head = nn.Linear(config.hidden_size, config.vocab_size)
+        self.lm_head = OutputLayer(config.hidden_size, config.vocab_size)
         self.generation_config.suppress_tokens = [
             config.pad_token_id,
             config.unk_token_id,

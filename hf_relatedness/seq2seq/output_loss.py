@@ -49,11 +49,12 @@ class _SummedCrossEntropy(torch.autograd.Function):
             rows, wanted = inputs[start : start + len(buffer)], targets[start : start + len(buffer)]
             places = torch.arange(len(wanted), device=wanted.device), wanted  # `scatter_` would copy a bfloat16 slice
             logits = torch.mm(rows, matrix.T, out=buffer[: len(rows)])
+            peak, own = logits[: len(wanted)].amax(-1), logits[places]
             probabilities = torch.softmax(logits, -1, out=logits)
-            right = probabilities[places]
-            loss -= right.to(loss.dtype).clamp(min=torch.finfo(loss.dtype).tiny).log().sum()
+            # −log p, by way of the top token, whose probability cannot underflow
+            loss += (peak.to(loss.dtype) - own - probabilities[: len(wanted)].amax(-1).to(loss.dtype).log()).sum()
             if learns:
-                probabilities[places] = right - 1  # now the logits' gradient
+                probabilities[places] -= 1  # now the logits' gradient
                 state_grads.append(probabilities @ matrix[:, :hidden])
                 matrix_grad.addmm_(probabilities.T, rows)
         if learns:

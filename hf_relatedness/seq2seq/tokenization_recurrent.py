@@ -18,7 +18,7 @@ _WORD = rf"{_LETTER}+(?:'(?!s\b){_LETTER}+)*|(?<={_LETTER})'s\b"  # as in words.
 _MARK = r"\.{2,3}|[^\p{L}\p{N}\s]"
 # An English mark takes the spaces around it, so `"` that opens, `"` that closes, "-" and " - " are all told apart.
 _TOKEN = {"en": rf"{_WORD}| ?(?:{_MARK}) ?", "ja": rf"{_WORD}|{_MARK}"}
-_IN_SENTENCE = re.compile(r"(?<=[^\W_] )[^\W_]+(?:'(?!s\b)[^\W_]+)*")
+_IN_SENTENCE = re.compile(rf"(?<=[\w,] ){words.WORD}")
 _SENTENCE_START = re.compile(r"""(?:^|(?<!\.)[.!?] )["(]?\w""")
 _JAPANESE_MARKS = str.maketrans("!?~()", "！？～（）")
 

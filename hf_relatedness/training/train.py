@@ -99,7 +99,8 @@ def train_seq2seq(
     if found:
         start_from_vectors(model, vocabulary, found)
     precision = "bfloat16" if arguments.bf16 else "float32"
-    note(f"{len(vocabulary):,} tokens, {model.num_parameters():,} parameters, {arguments.device.type} in {precision}.")
+    where = f"{arguments.device.type}" + (f" with {arguments.world_size} processes" if arguments.world_size > 1 else "")
+    note(f"{len(vocabulary):,} tokens and {model.num_parameters():,} parameters, in {precision} on {where}.")
 
     with arguments.main_process_first(local=False):
         if arguments.process_index == 0:

@@ -13,9 +13,9 @@ from pathlib import Path
 import torch
 
 from hf_relatedness import EntityEnhancer, RelatednessIndex, lexicon
-from hf_relatedness.terminal import quiet_libraries
 from hf_relatedness.data.dialogue import read_exchanges
 from hf_relatedness.pretrained import load_generator
+from hf_relatedness.terminal import quiet_libraries
 
 
 def now() -> float:

@@ -70,11 +70,18 @@ def load_decoder(task):
     args = arguments(task, "translate")
     model, _, _, stream = prepare(args, rank=0, mode="translate")
 
+    def ban_the_end(layer, inputs, logits):  # `min_output_length` has no effect on a recurrent decoder's greedy search
+        logits[..., model.eos_index] = -math.inf
+
+    model.decoder.output_layer.register_forward_hook(ban_the_end)
+
     def decode(utterances):
         stream.reset_cache()
         for utterance in sorted(utterances, key=lambda text: text.count(" ")):
             stream.set_item(utterance)
-        return predict(model, stream, args.device, n_gpu=0, args=args.test, autocast=args.autocast)[2]
+        replies = predict(model, stream, args.device, n_gpu=0, args=args.test, autocast=args.autocast)[3]
+        assert min(map(len, replies)) >= worker.REPLY_TOKENS
+        return replies
 
     return decode, (task.folder / "test.src").read_text().splitlines()
 
