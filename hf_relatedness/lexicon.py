@@ -43,6 +43,7 @@ _GRAMMATICAL_HIRAGANA_ZIPF = 4.6  # particles and endings are commoner than this
 _OTHER_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt")
 _ENOUGH_WORDS_TO_TELL = 3
 _ENOUGH_WORDS_FOR_ANOTHER = 5
+_FAMILIAR_ZIPF = 4.0
 
 
 def zipf(word: str, language: str, wordlist: str = "best") -> float:
@@ -87,7 +88,8 @@ def detect_language(text: str) -> str | None:
         return sum(zipf(word, language, "small") for word in found) / len(found)
 
     # "Benicio del Toro" is no Spanish sentence: it takes several words, and a tenfold lead.
-    if len(found) >= _ENOUGH_WORDS_FOR_ANOTHER and max(map(familiarity, _OTHER_LANGUAGES)) > familiarity("en") + 1:
+    is_doubtful = len(found) >= _ENOUGH_WORDS_FOR_ANOTHER and familiarity("en") < _FAMILIAR_ZIPF
+    if is_doubtful and max(map(familiarity, _OTHER_LANGUAGES)) > familiarity("en") + 1:
         return "other"
     return "en" if grammatical else None
 

@@ -57,5 +57,5 @@ def test_a_responder_takes_it_unless_it_streams():
 def test_sampling_is_refused_rather_than_ignored():
     with pytest.raises(InputError, match="use stock generate"):
         tiny.recurrent_model(TOKENIZER).generate(
-            torch.tensor([[5]], device=tiny.DEVICE), do_sample=True, custom_generate=fast_generate
+            torch.tensor([[5]], device=tiny.DEVICE), do_sample=True, max_new_tokens=2, custom_generate=fast_generate
         )

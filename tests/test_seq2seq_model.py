@@ -158,12 +158,6 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     assert dropped.mean().item() == pytest.approx(1, abs=0.004)
 
 
-def test_many_rows_get_the_logits_that_few_do():
-    head, states = tiny.recurrent_model(TOKENIZER).lm_head, torch.randn(40, 2, 12, device=tiny.DEVICE)
-    with torch.no_grad():
-        torch.testing.assert_close(head(states), linear(states, head.weight, head.bias))
-
-
 def test_one_word_in_twenty_is_replaced_in_training_only():
     model, seen = tiny.recurrent_model(TOKENIZER, word_noise=0.05), []
     model.encoder.embeddings.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0]))

@@ -152,7 +152,7 @@ class EntityEnhancer(ReplyProcessor):
         pieces = prospects.tokens.gather(1, prospects.next_slots)
         wanted = (pieces < min(step.tokens.blank, scores.values.shape[1])) & owed
         wanted &= ~finished | step.tokens.changes_word[pieces]
-        scores.add(tokens, lift.scatter_add_(1, prospects.next_slots, _INSIST * wanted), before)
+        scores.add(tokens, lift.scatter_add_(1, prospects.next_slots, _INSIST * wanted), before, rises=True)
         closed = owed & finished
         if self._vocabulary.has_pieces:
             scores.values.addr_(closed[:, 0].float(), self._changes_word, alpha=-_INSIST)

@@ -5,18 +5,18 @@ keeps one buffer, lets the processors change it in place, and looks for the best
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 from transformers import MinLengthLogitsProcessor, MinNewTokensLengthLogitsProcessor, SuppressTokensLogitsProcessor
 
+from hf_relatedness.decoding.blocked_scores import CPU_ROWS, BlockedScores
 from hf_relatedness.decoding.processor import ReplyProcessor
-from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.errors import InputError
+from hf_relatedness.pretrained import has_bfloat16
 
-_BLOCK = 128  # tokens
-_ROWS_AT_A_TIME = 128
 _NEVER = -1e9  # as in stock beam search
 
 
@@ -26,9 +26,11 @@ def fast_generate(
     """For `model.generate(..., custom_generate=fast_generate)`. It gives the tokens that stock `generate()` gives."""
     if generation_config.do_sample or generation_config.return_dict_in_generate:
         raise InputError("fast_generate does greedy and beam search and returns ids; use stock generate() for the rest")
-    stepper = _Stepper(model, len(input_ids), logits_processor, generation_config.num_beams, inputs)
     search = _greedy if generation_config.num_beams == 1 else _beam_search
-    return search(stepper, input_ids, lambda ids: stopping_criteria(ids, None), generation_config)
+    with torch.inference_mode():
+        stepper = _Stepper(model, len(input_ids), logits_processor, generation_config.num_beams, inputs)
+        ids = search(stepper, input_ids.to(model.device), lambda ids: stopping_criteria(ids, None), generation_config)
+    return ids.clone()  # an ordinary tensor, which the caller may edit
 
 
 class _Stepper:
@@ -37,30 +39,11 @@ class _Stepper:
         self._processors = processors
         self._beams = beams
         self._inputs = {name: inputs.get(name) for name in ("encoder_outputs", "attention_mask")}
-        self._width = model.config.vocab_size
-        self._buffer = torch.empty(rows, self._width + -self._width % _BLOCK, device=model.device)
-        self._buffer[:, self._width :] = -torch.inf
+        self._scores = BlockedScores(rows, model.config.vocab_size, model.device)
+        self._output_layer = _prepared(model.lm_head)
         self.cache: Any = None
 
-    def best(self, ids: Tensor, count: int, history: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """Score, row and token [utterances, count] of the best ways to go on. `history` [rows, 1] adds to a row."""
-        scores = self._scores(ids)
-        if history is None:
-            history = torch.zeros_like(scores.offset)
-        history = history if scores.lowered is None else history - scores.lowered
-        # The best tokens can only lie in as many blocks, those with the best tokens of their own.
-        blocks = self._buffer.view(-1, _BLOCK)
-        per_row, utterances = len(blocks) // len(ids), len(ids) // self._beams
-        tops = (blocks.amax(-1).view(len(ids), per_row) + history).view(utterances, -1)
-        chosen = _highest(tops, min(count, tops.shape[1]))
-        chosen += torch.arange(utterances, device=ids.device)[:, None] * tops.shape[1]
-        candidates = (blocks[chosen] + history[chosen // per_row]).flatten(1)
-        places = _highest(candidates, count)
-        block = chosen.gather(1, places // _BLOCK)
-        token = (block % per_row * _BLOCK + places % _BLOCK).clamp_(max=self._width - 1)
-        return candidates.gather(1, places), block // per_row, token
-
-    def _scores(self, ids: Tensor) -> Scores:
+    def scores_after(self, ids: Tensor) -> BlockedScores:
         output = self._model(
             decoder_input_ids=ids if self.cache is None else ids[:, -1:],
             cache=self.cache,
@@ -69,36 +52,29 @@ class _Stepper:
             output_hidden_states=True,
             **self._inputs,
         )
-        self.cache = output.cache
-        values = self._buffer[:, : self._width]
-        states = output.decoder_hidden_states[-1][:, -1].contiguous()
-        for logits, part in zip(values.split(_ROWS_AT_A_TIME), states.split(_ROWS_AT_A_TIME), strict=True):
-            logits.copy_(self._model.lm_head(part))
-        scores = Scores(values)
-        if self._beams > 1:
-            scores.lower(scores.total)
+        self.cache, scores = output.cache, self._scores
+        scores.fill(self._output_layer, output.decoder_hidden_states[-1][:, -1], as_logits=self._beams == 1)
         for processor in self._processors:
-            scores = _apply(processor, ids, scores)
+            if isinstance(processor, ReplyProcessor):
+                processor.steer(ids, scores)
+            elif (banned := _banned_by(processor, ids.shape[1])) is None:
+                scores.replace(partial(processor, ids))
+            elif len(banned):
+                tokens = banned.to(ids.device).unique().expand(len(ids), -1)
+                before = scores.at(tokens)
+                scores.add(tokens, torch.full_like(before, -torch.inf), before)
         return scores
 
 
-def _highest(values: Tensor, count: int) -> Tensor:
-    """Of equal values, stock greedy search takes the first, which `topk` does not promise."""
-    return values.argmax(-1, keepdim=True) if count == 1 else values.topk(count).indices
-
-
-def _apply(processor: Any, ids: Tensor, scores: Scores) -> Scores:
-    if isinstance(processor, ReplyProcessor):
-        processor.steer(ids, scores)
-    elif (banned := _banned_by(processor, ids.shape[1])) is not None:
-        if len(banned):
-            tokens = banned.to(ids.device).unique().expand(len(ids), -1)
-            before = scores.at(tokens)
-            scores.add(tokens, torch.full_like(before, -torch.inf), before)
-    else:
-        offset = scores.offset if scores.lowered is None else scores.offset + scores.lowered
-        scores = Scores(scores.values.copy_(processor(ids, scores.result())), offset)
-    return scores
+def _prepared(layer: Any) -> Callable[[Tensor], Tensor]:
+    """The output layer with its weights laid out for oneDNN once, not at each call; on AMD, over twice as fast."""
+    if type(layer) is not torch.nn.Linear or not layer.weight.is_cpu or not torch.backends.mkldnn.is_available():
+        return cast(Callable[[Tensor], Tensor], layer)
+    dtype = layer.weight.dtype
+    if dtype != torch.float32 and not (dtype == torch.bfloat16 and has_bfloat16(layer.weight.device)):
+        return layer
+    weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight, CPU_ROWS)
+    return lambda states: torch.ops.mkldnn._linear_pointwise(states.contiguous(), weight, layer.bias, "none", [], "")
 
 
 def _banned_by(processor: Any, length: int) -> Tensor | None:
@@ -118,7 +94,7 @@ def _banned_by(processor: Any, length: int) -> Tensor | None:
 def _greedy(stepper: _Stepper, ids: Tensor, stops: Callable[[Tensor], Tensor], config: Any) -> Tensor:
     done = torch.zeros(len(ids), dtype=torch.bool, device=ids.device)
     while not done.all():
-        _, _, token = stepper.best(ids, 1)
+        _, _, token = stepper.scores_after(ids).best(torch.zeros(len(ids), 1, device=ids.device), 1)
         ids = torch.cat([ids, token.masked_fill(done[:, None], config.pad_token_id)], dim=1)
         done |= stops(ids)
     return ids
@@ -136,7 +112,7 @@ def _beam_search(stepper: _Stepper, ids: Tensor, stops: Callable[[Tensor], Tenso
     utterance = torch.arange(utterances, device=ids.device)[:, None]
     while True:
         # Twice the beams or more, so that enough go on even if every beam could end here.
-        score, row, token = stepper.best(ids, max(2, 1 + len(ends)) * beams, running.view(-1, 1))
+        score, row, token = stepper.scores_after(ids).best(running, max(2, 1 + len(ends)) * beams)
         candidates = torch.cat([ids[row], token[..., None]], dim=-1)  # [utterances, candidates, length]
         ended = stops(candidates.flatten(0, 1)).view_as(score)
         length = candidates.shape[-1]

@@ -56,10 +56,11 @@ class Scores:
         """With zero for a banned token, for formulas that multiply a logit: 0 × -inf is NaN."""
         return (self.at(tokens) + self.offset).nan_to_num_(0, 0, 0)
 
-    def add(self, tokens: Tensor, amounts: Tensor, before: Tensor | None = None) -> None:
+    def add(self, tokens: Tensor, amounts: Tensor, before: Tensor | None = None, rises: bool = False) -> None:
         """Change a few tokens [rows, any] of each row. A token may only come twice with an amount of zero.
 
         Given their values `before`, `total` is kept up to date. That loses precision if it falls by many nats.
+        `rises` promises that no amount is negative.
         """
         if self._total is not None and before is not None:
             after = before + amounts

@@ -46,22 +46,22 @@ class PairCounts:
             total += len(chunk)
         return cls(list(positions), total, alone[0], alone[1], together)
 
-    def pmi(self, sources: NDArray[np.intp], form: Form) -> sparse.csr_array:
-        """[sources, words]: eq. 8 in bits, where positive.
+    def pmi(self, form: Form) -> sparse.csr_array:
+        """[utterance word, response word]: eq. 8 in bits, where positive.
 
         The default takes each count at the low end of its confidence interval, so that a pair seen once scores
         nothing, a pair seen twice little, and a common pair almost its PMI. It drops what is then faint.
         """
-        rows = self.together[sources].tocoo()
-        counted = rows.data > (0 if form == "paper" else 1)
-        row, column, seen = rows.row[counted], rows.col[counted], rows.data[counted].astype(np.float64)
-        by_chance = self.in_utterances[sources][row] * self.in_responses[column] / self.pairs
+        cells = self.together.tocoo()
+        counted = cells.data > (0 if form == "paper" else 1)
+        row, column, seen = cells.row[counted], cells.col[counted], cells.data[counted].astype(np.float64)
+        by_chance = self.in_utterances[row] * self.in_responses[column] / self.pairs
         if form == "paper":
             bits = np.log2(seen / by_chance)
         else:
             bits = np.log2(np.maximum((seen - np.sqrt(seen)) / by_chance, 1)) * (seen - 1) / (seen + 4)
         kept = bits > (0 if form == "paper" else _FAINTEST_BITS)
-        return sparse.csr_array((bits[kept], (row[kept], column[kept])), shape=rows.shape)
+        return sparse.csr_array((bits[kept], (row[kept], column[kept])), shape=cells.shape)
 
 
 def _take_chunk(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

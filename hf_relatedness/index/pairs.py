@@ -109,8 +109,13 @@ class PairIndex(RelatednessIndex):
         if self.counts is None:
             assert self.graph is not None
             return closeness(self.graph, sources)
-        pmi = self.counts.pmi(sources, self.form)
+        pmi = self._pmi[sources]
         return pmi if self._reach is None else pmi.multiply(self._reach.within_two_hops(sources)).tocsr()  # eq. 7
+
+    @cached_property
+    def _pmi(self) -> sparse.csr_array:
+        assert self.counts is not None
+        return self.counts.pmi(self.form)
 
     @cached_property
     def _reach(self) -> Reach | None:

@@ -31,7 +31,7 @@ class SentenceEncoder:
             while len(order):
                 longest = max(1, lengths[order[0]])
                 alike = np.count_nonzero(lengths[order[: _BATCH_TOKENS // longest]] > longest / 2)
-                rows, order = np.split(order, [max(1, alike)])
+                rows, order = np.split(order, [max(1, int(alike))])
                 vectors[rows] = self._embed_batch([ids[row] for row in rows])
                 bar.update(len(rows))
         return vectors

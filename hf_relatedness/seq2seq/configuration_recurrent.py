@@ -59,7 +59,7 @@ class RecurrentSeq2SeqConfig(PreTrainedConfig):
         for name in ("dropout", "word_noise"):
             if not 0 <= getattr(self, name) < 1:
                 raise InputError(f"{name} must be from 0 to below 1, not {getattr(self, name)}")
-        super().__post_init__(**kwargs)
+        super().__post_init__(**kwargs)  # type: ignore[no-untyped-call]
 
     @classmethod
     def from_preset(cls, name: str, **changes: Any) -> Self:

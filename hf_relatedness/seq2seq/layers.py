@@ -9,23 +9,11 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
 from hf_relatedness.seq2seq.packed_gru import run_packed
 
-_ONEDNN_ROWS = 32  # for fewer, rearranging the weights costs more than it saves
-
 
 class WordEmbedding(nn.Embedding):
     def forward(self, input: Tensor) -> Tensor:
         # Adding a few rows to a gradient that is already there beats making a dense one to add.
         return nn.functional.embedding(input, self.weight, sparse=self.weight.is_cpu and self.weight.grad is not None)
-
-
-class OutputLayer(nn.Linear):
-    def forward(self, input: Tensor) -> Tensor:
-        # torch's own choice for float32, MKL, takes twice as long on AMD processors.
-        plain = torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or not torch.backends.mkldnn.is_available()
-        if plain or not input.is_cpu or input.dtype != torch.float32 or input.numel() < _ONEDNN_ROWS * self.in_features:
-            return super().forward(input)
-        logits: Tensor = torch.ops.mkldnn._linear_pointwise(input.contiguous(), self.weight, self.bias, "none", [], "")
-        return logits
 
 
 class Dropout(nn.Dropout):

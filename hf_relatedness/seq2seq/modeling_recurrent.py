@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers import GenerationMixin, PreTrainedModel, initialization
-from transformers.utils import ModelOutput
+from transformers.utils.generic import ModelOutput
 
 from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
-from hf_relatedness.seq2seq.layers import Dropout, OutputLayer, RecurrentLayers, WordEmbedding
+from hf_relatedness.seq2seq.layers import Dropout, RecurrentLayers, WordEmbedding
 from hf_relatedness.seq2seq.output_loss import summed_cross_entropy
 
 IGNORED = -100  # the label of padding
@@ -98,7 +98,7 @@ class RecurrentDecoder(nn.Module):
             return self.dropout(self.combine(torch.cat([outputs, weights @ memory], -1)).tanh()), weights
 
 
-class RecurrentSeq2SeqForConditionalGeneration(PreTrainedModel, GenerationMixin):  # type: ignore[misc]
+class RecurrentSeq2SeqForConditionalGeneration(PreTrainedModel, GenerationMixin):
     """The models of Aso et al. and Akama et al.
 
     Given `encoder_outputs` of zeros, with no `final_state` or one of zeros, it is the U of MMI-antiLM.
@@ -111,14 +111,14 @@ class RecurrentSeq2SeqForConditionalGeneration(PreTrainedModel, GenerationMixin)
         super().__init__(config)
         self.encoder = RecurrentEncoder(config)
         self.decoder = RecurrentDecoder(config)
-        self.lm_head = OutputLayer(config.hidden_size, config.vocab_size)
+        self.lm_head = nn.Linear(config.hidden_size, config.vocab_size)
         self.generation_config.suppress_tokens = [
             config.pad_token_id,
             config.unk_token_id,
             config.decoder_start_token_id,
         ]
         self.generation_config._from_model_config = False
-        self.post_init()
+        self.post_init()  # type: ignore[no-untyped-call]
 
     def forward(
         self,

@@ -25,7 +25,8 @@ def summed_cross_entropy(states: Tensor, weight: Tensor, bias: Tensor, targets: 
     device = states.device.type
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
     with torch.autocast(device, enabled=False):
-        loss: Tensor = _SummedCrossEntropy.apply(states, weight, bias, targets, dtype, torch.is_grad_enabled())
+        inputs = states, weight, bias, targets, dtype, torch.is_grad_enabled()
+        loss: Tensor = _SummedCrossEntropy.apply(*inputs)  # type: ignore[no-untyped-call]
     return loss
 
 

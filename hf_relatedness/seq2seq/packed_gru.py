@@ -30,7 +30,7 @@ def run_packed(
 
     directions = 1 + gru.bidirectional
     if initial is None:
-        initial = gru.weight_hh_l0.new_zeros(gru.num_layers * directions, len(lengths), gru.hidden_size)
+        initial = next(gru.parameters()).new_zeros(gru.num_layers * directions, len(lengths), gru.hidden_size)
     initial = initial[:, packed.sorted_indices]
     inputs, finals = packed.data, []
     for layer in range(gru.num_layers):
@@ -42,7 +42,7 @@ def run_packed(
             for weight, bias, order in zip(w_input, b_input, (torch.arange(len(time)), mirrored), strict=False)
         ]
         with torch.autocast("cpu", enabled=False):
-            states = _Recurrence.apply(
+            states = _Recurrence.apply(  # type: ignore[no-untyped-call]
                 torch.stack(gates), initial[own], torch.stack(w_state), torch.stack(b_state), sizes.tolist()
             )
         finals.append(states.index_select(1, last))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import TokenizersBackend
@@ -23,18 +23,18 @@ _SENTENCE_START = re.compile(r"""(?:^|(?<!\.)[.!?] )["(]?\w""")
 _JAPANESE_MARKS = str.maketrans("!?~()", "！？～（）")
 
 
-class WordTokenizer(TokenizersBackend):  # type: ignore[misc]
+class WordTokenizer(TokenizersBackend):
     """Words are counted without regard to case, and written back in the case that the corpus mostly gave them.
 
     Make one with `WordTokenizer.train`.
     """
 
-    model_input_names: ClassVar = ["input_ids", "attention_mask"]
+    model_input_names = ["input_ids", "attention_mask"]  # noqa: RUF012
 
     def __init__(self, language: str = "en", cased: Iterable[str] = (), **kwargs: Any) -> None:
         self.language = language
         self._cased = {word.lower(): word for word in cased}
-        super().__init__(
+        super().__init__(  # type: ignore[no-untyped-call]
             language=language, cased=list(cased), **SPECIAL_TOKENS | {"split_special_tokens": True} | kwargs
         )
 
@@ -77,7 +77,7 @@ class WordTokenizer(TokenizersBackend):  # type: ignore[misc]
 
         return super()._encode_plus(prepared(text), prepared(text_pair), *args, **kwargs)
 
-    def _decode(self, token_ids: Any, skip_special_tokens: bool = False, **_: Any) -> str:
+    def _decode(self, token_ids: Any, skip_special_tokens: bool = False, *_: Any, **__: Any) -> str:
         ids = [token_ids] if isinstance(token_ids, int) else token_ids
         tokens = filter(None, map(self.backend_tokenizer.id_to_token, ids))
         skipped = SPECIAL_TOKENS.values() if skip_special_tokens else ()

@@ -42,7 +42,7 @@ class RecurrentTrainer(Trainer):
     @torch.no_grad()
     def evaluate(self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval") -> Any:
         """Trainer's own loop would average the batches' means, which is no perplexity where lengths differ."""
-        pairs = self.eval_dataset if eval_dataset is None else eval_dataset
+        pairs: Any = self.eval_dataset if eval_dataset is None else eval_dataset
         model: Any = self.model
         model.eval()
         order = np.argsort(pairs.lengths, kind="stable")[self.args.process_index :: self.args.world_size]

@@ -89,6 +89,7 @@ class Bench:
 
     def run(self, toolkit: str, settings: dict, model: str = "model", **task) -> dict:
         """One task in a process of its own. A setting that the toolkit cannot run has speed 0."""
+        toolkit = toolkit.split()[0]
         python, environment = (sys.executable, {}) if toolkit == OURS else (self._peers_python, ALLOCATOR)
         described = json.dumps(
             {"folder": str(self._folder), "model": f"{toolkit}-{model}", "settings": settings, **task}
@@ -119,10 +120,10 @@ class Bench:
         for toolkit, settings in chosen.items():
             medians = {name: statistics.median(run[toolkit][name] for run in runs) for name in runs[0][toolkit]}
             print(f"  {toolkit}: {', '.join(f'{name} {value:,.2f}' for name, value in medians.items())}  {settings}")
-        ratios = [run[OURS]["speed"] / max(run[peer]["speed"] for peer in TRAINING) for run in runs]
-        print(
-            f"  {statistics.median(ratios):.2f}× the faster peer ({min(ratios):.2f} to {max(ratios):.2f})", flush=True
-        )
+        for ours in (name for name in chosen if name not in TRAINING):
+            ratios = [run[ours]["speed"] / max(run[peer]["speed"] for peer in TRAINING) for run in runs]
+            spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+            print(f"  {ours}: {statistics.median(ratios):.2f}× the faster peer ({spread})", flush=True)
 
 
 def main() -> None:
@@ -144,7 +145,8 @@ def main() -> None:
     for beams in (1, 5):
         task = {"job": "decode", "beams": beams}
         best = bench.fastest(DECODING, **task)
-        bench.compare(f"Decoding with {beams} beam(s), replies a second", best | {OURS: {}}, arguments.rounds, **task)
+        ours = {OURS: {}, f"{OURS} bfloat16": {"dtype": "bfloat16"}}
+        bench.compare(f"Decoding with {beams} beam(s), replies a second", best | ours, arguments.rounds, **task)
 
 
 if __name__ == "__main__":
