@@ -45,19 +45,22 @@ class _SummedCrossEntropy(torch.autograd.Function):
         buffer = _buffer(matrix)
 
         loss = states.new_zeros((), dtype=torch.promote_types(dtype, torch.float32))
-        state_grads, matrix_grad = [], matrix.new_zeros(matrix.shape if learns else 0)
+        state_grads, matrix_grad = [], matrix.new_zeros(matrix.T.shape if learns else 0)
         for start in range(0, tokens, len(buffer)):
             rows, wanted = inputs[start : start + len(buffer)], targets[start : start + len(buffer)]
             places = torch.arange(len(wanted), device=wanted.device), wanted  # `scatter_` would copy a bfloat16 slice
             logits = torch.mm(rows, matrix.T, out=buffer[: len(rows)])
-            peak, own = logits[: len(wanted)].amax(-1), logits[places]
             probabilities = torch.softmax(logits, -1, out=logits)
-            # −log p, by way of the top token, whose probability cannot underflow
-            loss += (peak.to(loss.dtype) - own - probabilities[: len(wanted)].amax(-1).to(loss.dtype).log()).sum()
+            right = probabilities[places].to(loss.dtype)
+            underflown = right < torch.finfo(dtype).tiny
+            loss -= right.masked_fill(underflown, 1).log().sum()
+            if underflown.any():
+                again = (rows[: len(wanted)][underflown] @ matrix.T).to(loss.dtype)
+                loss += torch.nn.functional.cross_entropy(again, wanted[underflown], reduction="sum")
             if learns:
                 probabilities[places] -= 1  # now the logits' gradient
                 state_grads.append(probabilities @ matrix[:, :hidden])
-                matrix_grad.addmm_(probabilities.T, rows)
+                matrix_grad.addmm_(rows.T, probabilities)  # transposed, so that the large factor need not be
         if learns:
             state_grad = torch.cat(state_grads)[:tokens] if tokens else torch.zeros_like(states)
             ctx.save_for_backward(state_grad.to(states.dtype), matrix_grad)
@@ -69,7 +72,8 @@ class _SummedCrossEntropy(torch.autograd.Function):
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         state_grad, matrix_grad = ctx.saved_tensors
         weight_grad, bias_grad = (
-            part.to(ctx.weight_dtype, copy=True).mul_(scale) for part in (matrix_grad[:, :-2], matrix_grad[:, -2])
+            part.contiguous().to(ctx.weight_dtype, copy=True).mul_(scale)
+            for part in (matrix_grad[:-2].T, matrix_grad[-2])
         )
         return state_grad * scale, weight_grad, bias_grad, None, None, None
 
