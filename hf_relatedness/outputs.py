@@ -9,13 +9,14 @@ from pathlib import Path
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
-    """Yield an unused path beside `target`, and move the file or folder written there into place on success."""
+    """Yield an unused path near `target`, and move the file or folder written there into place on success."""
     if target.exists() and not (target.is_file() or target.is_dir()):
         yield target  # a pipe or device such as /dev/stdout must be written to, never replaced
         return
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    # A folder that exists may be a mounted volume, which nothing can be renamed into from outside.
+    draft = (target if target.is_dir() else target.parent) / f".{target.name}.{secrets.token_hex(4)}.partial"
     try:
         yield draft
         if draft.is_dir() and target.is_dir():

@@ -171,7 +171,7 @@ class Responder:
         suppressor = RepetitionSuppressor(tokenizer, form=form, model=model)
         # With nothing to boost, the default is the model's plain reply. The paper always suppresses repeats.
         if form == "default" and not all(enhancer.steers):
-            suppressor.only_for = enhancer.steers
+            suppressor.only_for = torch.tensor(enhancer.steers, device=model.device)
         processors.extend([suppressor, enhancer])
         return processors
 

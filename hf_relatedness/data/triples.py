@@ -62,7 +62,7 @@ def _conceptnet(path: Path, lines: Iterable[str], language: str) -> Iterator[Tri
         if prefix not in line:
             continue
         row = line.split("\t", 4)
-        if len(row) < 4:
+        if len(row) < 5:
             raise InputError(f"{path}, line {number}: a ConceptNet row has five tab-separated columns")
         if row[2].startswith(prefix) and row[3].startswith(prefix):
             yield row[2].split("/")[3], row[1].removeprefix("/r/"), row[3].split("/")[3]

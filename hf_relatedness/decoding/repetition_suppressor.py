@@ -41,7 +41,7 @@ class RepetitionSuppressor(ReplyProcessor):
         super().__init__(tokenizer, form, model, prompt_length)
         self.strength = DEFAULT_STRENGTHS[form] if strength is None else strength
         require_at_least("strength", self.strength, 0)
-        self.only_for: list[bool] | None = None  # if set, which of the batch's prompts it acts on
+        self.only_for: Tensor | None = None  # [prompts], on the device of the scores: if set, which it acts on
 
     def _steer(self, step: Step, scores: Scores) -> None:
         table, width = step.tokens, scores.values.shape[1]
@@ -56,11 +56,7 @@ class RepetitionSuppressor(ReplyProcessor):
             tokens, counts = tokens.flatten(1), counts.flatten(1)
         counts = counts * (tokens < min(table.blank, width))
         if self.only_for is not None:
-            counts *= (
-                torch.tensor(self.only_for)
-                .to(counts.device)
-                .repeat_interleave(len(counts) // len(self.only_for))[:, None]
-            )
+            counts *= self.only_for.repeat_interleave(len(counts) // len(self.only_for))[:, None]
         tokens = tokens.clamp(max=width - 1)
 
         if self.form == "paper":

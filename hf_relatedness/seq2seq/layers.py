@@ -1,4 +1,4 @@
-"""The layers that the model is made of: torch's own, each with a shorter way for the CPU."""
+"""Dropout and the recurrent layers: torch's own, each with a shorter way for training on a CPU."""
 
 from typing import Any
 
@@ -8,12 +8,6 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
 from hf_relatedness.seq2seq.packed_gru import run_packed
-
-
-class WordEmbedding(nn.Embedding):
-    def forward(self, input: Tensor) -> Tensor:
-        # Adding a few rows to a gradient that is already there beats making a dense one to add.
-        return nn.functional.embedding(input, self.weight, sparse=self.weight.is_cpu and self.weight.grad is not None)
 
 
 class Dropout(nn.Dropout):

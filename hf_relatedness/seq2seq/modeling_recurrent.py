@@ -9,7 +9,7 @@ from transformers import GenerationMixin, PreTrainedModel, initialization
 from transformers.utils.generic import ModelOutput
 
 from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
-from hf_relatedness.seq2seq.layers import Dropout, RecurrentLayers, WordEmbedding
+from hf_relatedness.seq2seq.layers import Dropout, RecurrentLayers
 from hf_relatedness.seq2seq.output_loss import summed_cross_entropy
 
 IGNORED = -100  # the label of padding
@@ -52,7 +52,7 @@ class RecurrentEncoder(nn.Module):
     def __init__(self, config: RecurrentSeq2SeqConfig) -> None:
         super().__init__()
         self.config = config
-        self.embeddings = WordEmbedding(config.vocab_size, config.embedding_size)
+        self.embeddings = nn.Embedding(config.vocab_size, config.embedding_size)
         self.layers = RecurrentLayers(config, config.bidirectional)
         width = config.hidden_size * (1 + config.bidirectional)
         self.memory = nn.Linear(width, config.hidden_size, bias=False) if config.attention else None

@@ -28,13 +28,19 @@ class RecurrentTrainer(Trainer):
         return loader
 
     def training_step(self, model: Any, inputs: dict[str, Any], num_items_in_batch: Any = None) -> Any:
-        # The embeddings are most of the model. One gradient is kept for them, rather than paged in at each step.
-        weight = self.accelerator.unwrap_model(model).get_input_embeddings().weight
-        if weight.requires_grad and weight.grad is None:
+        # The embeddings are most of the model, and a batch touches few of them. On a CPU, adding those rows to one
+        # gradient that is kept beats paging in two dense ones at each step.
+        embeddings = self.accelerator.unwrap_model(model).get_input_embeddings()
+        weight = embeddings.weight
+        embeddings.sparse = weight.is_cpu and weight.requires_grad
+        if embeddings.sparse and weight.grad is None:
             if self._embedding_grad is None:
                 self._embedding_grad = torch.empty_like(weight)
             weight.grad = self._embedding_grad.zero_()
-        return super().training_step(model, inputs, num_items_in_batch)
+        try:
+            return super().training_step(model, inputs, num_items_in_batch)
+        finally:
+            embeddings.sparse = False
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         return super().compute_loss(model, {**inputs, "output_logits": False}, *args, **kwargs)
