@@ -1,7 +1,7 @@
 """What the package raises and warns about when its input is at fault."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 
 class InputError(ValueError):
@@ -20,6 +20,15 @@ def require_at_least(name: str, value: float, lowest: float) -> None:
 def require_one_of(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def require_texts(name: str, texts: Sequence[object]) -> None:
+    if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+        raise InputError(f'{name} must be a list of texts, such as ["Hello."]')
+    try:
+        "".join(map(str, texts)).encode()
+    except UnicodeEncodeError as error:  # how Python holds the bytes of arguments that it could not decode
+        raise InputError(f"{name} must be UTF-8 text") from error
 
 
 def first_line(error: BaseException) -> str:

@@ -38,6 +38,7 @@ _FUNCTION_WORDS = _word_set("""
     私 僕 俺 何 方 事 時 中 的 様 今 思い 思う 思っ 言う 言っ 出来 本当 笑
 """)
 _NUMERAL = re.compile(r"^\d|^[〇一二三四五六七八九十百千万億兆]+$")
+_ODD_NAME = re.compile(r"(?!\d+(?:st|nd|rd|th|s)$)[\W\d]+[^\W\d]")  # but not "2nd" or "90s"
 _HIRAGANA_ONLY = re.compile("[ぁ-ゟー]+")
 _GRAMMATICAL_HIRAGANA_ZIPF = 4.6  # particles and endings are commoner than this; りんご and ねこ are rarer
 _OTHER_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt")
@@ -63,6 +64,11 @@ def is_content(word: str) -> bool:
     if not word.isascii() and _HIRAGANA_ONLY.fullmatch(word):
         return len(word) > 1 and zipf(word, "ja") < _GRAMMATICAL_HIRAGANA_ZIPF
     return word[:1].isalpha() and (len(word) > 1 or not word.isascii())
+
+
+def can_be_topic(term: str) -> bool:
+    """`is_content` for an index's terms, which may be names such as "4k tv" and ".net"."""
+    return is_content(term) or bool(_ODD_NAME.match(term))
 
 
 def commonest_content_words(language: str, count: int) -> list[str]:

@@ -11,6 +11,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelF
 
 from hf_relatedness.errors import InputError, first_line, require_one_of
 
+_VOCABULARY_FILES = ("tokenizer.json", "*vocab*", "*.model", "*.spm", "*.tiktoken", "tekken.json", "*.py")
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
@@ -46,9 +47,11 @@ def choose_device(device: str | torch.device | None) -> torch.device:
     if device is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
-        return torch.empty(0, device=device).device
+        probe = torch.zeros((), device=device)
+        probe.item()
     except (RuntimeError, AssertionError) as error:  # a build without CUDA asserts
-        raise InputError(f"cannot use device {str(device)!r}: {first_line(error)}") from error
+        raise InputError(f"cannot use device {str(device)!r}: {first_line(error).partition('. ')[0]}") from error
+    return probe.device
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -71,6 +74,8 @@ def _choose_dtype(dtype: str | torch.dtype | None, device: torch.device) -> torc
 def _load(
     auto_class: Any, name: str | Path, device: torch.device, dtype: torch.dtype, trust_remote_code: bool
 ) -> tuple[Any, Any]:
+    if Path(name).is_dir() and not any(any(Path(name).glob(pattern)) for pattern in _VOCABULARY_FILES):
+        raise ValueError("the folder has no tokenizer.json")
     model = auto_class.from_pretrained(name, dtype=dtype, use_safetensors=True, trust_remote_code=trust_remote_code)
     return model.to(device), AutoTokenizer.from_pretrained(name, trust_remote_code=trust_remote_code)
 

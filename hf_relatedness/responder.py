@@ -13,10 +13,11 @@ from transformers import LogitsProcessorList, TextStreamer
 from hf_relatedness.decoding.entity_enhancer import EntityEnhancer
 from hf_relatedness.decoding.fast_generate import fast_generate
 from hf_relatedness.decoding.mmi_anti_lm import MMIAntiLM
+from hf_relatedness.decoding.processor import ReplyProcessor
 from hf_relatedness.decoding.repetition_suppressor import RepetitionSuppressor
 from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
 from hf_relatedness.decoding.thinking import CLOSING
-from hf_relatedness.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
 from hf_relatedness.forms import Form, require_form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.explanation import Explanation
@@ -101,8 +102,7 @@ class Responder:
 
     def reply(self, utterances: Sequence[str], *, seed: int | None = None) -> list[str]:
         """One reply for each utterance, in order. A seed makes sampling repeatable."""
-        if isinstance(utterances, str) or not all(isinstance(text, str) for text in utterances):
-            raise InputError('reply() takes a list of texts, such as ["Hello."]')
+        require_texts("utterances", utterances)
         replies = [""] * len(utterances)
         with self._turn, _seeded(seed):
             prompts = [self._prompter.encode([utterance]) for utterance in utterances]
@@ -122,8 +122,9 @@ class Responder:
 
         The last turn steers. `on_text` gets the reply piece by piece as it is written; under beam search, whole.
         """
-        if isinstance(turns, str) or len(turns) % 2 == 0 or not all(isinstance(turn, str) for turn in turns):
-            raise InputError("turns must be a list of texts that begins and ends with the user's")
+        require_texts("turns", turns)
+        if len(turns) % 2 == 0:
+            raise InputError("turns must begin and end with the user's")
         streams = on_text is not None and self.strategy.arguments()["num_beams"] == 1
         with self._turn, _seeded(seed):
             streamer = _Streamer(self.tokenizer, on_text) if on_text and streams else None
@@ -160,20 +161,19 @@ class Responder:
 
     def _processors(self, utterances: list[str]) -> LogitsProcessorList:
         """In the order of eq. 12: the enhancer sees what the others leave."""
-        processors = LogitsProcessorList()
         if self.index is None:
-            return processors
+            return LogitsProcessorList()
         model, tokenizer, form = self.model, self.tokenizer, self.form
-        if self.strategy.anti_lm:
-            unconditional = self._prompter.encode([""])
-            processors.append(MMIAntiLM(model, tokenizer, form=form, unconditional_prompt=unconditional))
         enhancer = EntityEnhancer(self.index, tokenizer, utterances, self.alpha, form=form, model=model)
-        suppressor = RepetitionSuppressor(tokenizer, form=form, model=model)
-        # With nothing to boost, the default is the model's plain reply. The paper always suppresses repeats.
-        if form == "default" and not all(enhancer.steers):
-            suppressor.only_for = torch.tensor(enhancer.steers, device=model.device)
-        processors.extend([suppressor, enhancer])
-        return processors
+        others: list[ReplyProcessor] = []
+        if self.strategy.anti_lm:
+            others.append(MMIAntiLM(model, tokenizer, form=form, unconditional_prompt=self._prompter.encode([""])))
+        if enhancer.alpha or form == "paper":  # the paper's baselines suppress repeats too
+            others.append(RepetitionSuppressor(tokenizer, form=form, model=model))
+        if form == "default":  # with no related word, the reply is the model's plain one
+            for processor in others:
+                processor.only_for = torch.tensor(enhancer.has_related_words, device=model.device)
+        return LogitsProcessorList([*others, enhancer])
 
     def _decode(self, ids: list[int]) -> str:
         ends = self._limits["eos_token_id"] or ()

@@ -14,6 +14,7 @@ SPLITTINGS = {"en": "letters-1", "ja": "unidic-lite-1"}
 JAPANESE_LETTER = re.compile("[々\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff]")
 WORD = r"[^\W_]+(?:'(?!s\b)[^\W_]+)*"  # "don't" is one word; "dog's" is "dog"
 _WORD = re.compile(rf"({WORD})(?:'s\b)?")
+_NAME_SUFFIX = re.compile(r"'s\b|[+#!]+")  # Levi's, C++, Yahoo!
 _LONGEST_PHRASE = 5
 
 
@@ -49,12 +50,14 @@ def is_spaced_letter(character: str) -> bool:
 def phrases(text: str, language: str) -> Iterator[str]:
     """Each word of `text` and each short run of words, as written, so that "ice cream" and "wi-fi" can be looked up."""
     text = " ".join(fold(text).split())
-    starts: list[int] = []
+    starts: list[list[int]] = []
     end = 0
     for word in split(text, language):
-        starts.append(text.index(word, end))
-        end = starts[-1] + len(word)
-        yield from (text[start:end] for start in reversed(starts[-_LONGEST_PHRASE:]))
+        start = text.index(word, end)
+        end = start + len(word)
+        starts.append([start, start - 1] if text[start - 1 : start] in (".", "#", "@") else [start])
+        ends = [end, suffix.end()] if (suffix := _NAME_SUFFIX.match(text, end)) else [end]
+        yield from (text[a:b] for own in reversed(starts[-_LONGEST_PHRASE:]) for a in own for b in ends)
 
 
 @cache

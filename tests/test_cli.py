@@ -100,6 +100,8 @@ def test_index_with_no_data_saves_the_default_one(run, default_index):
         (f"reply {TINY} hi --alpha -1", "alpha must be"),
         (f"reply {TINY} hi --strategy best", "strategy must be one of"),
         (f"reply {TINY} hi --device abacus", "cannot use device"),
+        (f"reply {TINY} hi --device meta", "cannot use device"),
+        (f"reply {TINY} caf\udce9", "must be UTF-8"),
         (f"reply {TINY} hi --batch-size 0", "--batch-size"),
         ("reply hi --plain --model ./no/such/model --output out", "cannot load model './no/such/model'"),
         ("reply hi --plain --model empty", "no config.json"),

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -22,6 +24,10 @@ def test_neighbours_come_best_first_without_the_word_itself(default_index):
     assert {"macbook", "dell", "lenovo"} <= set(words[:10])
     assert not {"laptop", "laptops", "the", "million"} & set(words)
     assert list(scores) == sorted(scores, reverse=True)
+
+
+def test_a_copy_gives_the_same_words(default_index):
+    assert copy.deepcopy(default_index).related("laptop") == default_index.related("laptop")
 
 
 def test_the_whole_utterance_picks_the_sense(default_index):

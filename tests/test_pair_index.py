@@ -85,6 +85,13 @@ def test_a_graph_alone_ranks_by_hops_and_knows_phrases():
     ]
 
 
+@pytest.mark.parametrize("name", ["4K TV", "Levi's", "Disney+", "C++", ".NET", "7-Eleven"])
+def test_odd_product_names_are_sources_and_targets(name):
+    index = RelatednessIndex.from_graph(nx.Graph([(name, "gadget"), ("gadget", "2nd")]))
+    assert index.related(f"I like {name}, truly.") == [("gadget", pytest.approx(0.92, abs=0.01))]
+    assert [why.word for why in index.explain_reply("a gadget", f"Try {name}, 2nd.")] == [name.lower()]
+
+
 def test_an_explanation_has_source_score_and_path():
     graph = nx.DiGraph([("dog", "pet", {"relation": "IsA"}), ("puppy", "pet", {"relation": "IsA"})])
     index = RelatednessIndex.from_corpus(PAIRS, graph, form="paper")

@@ -28,6 +28,11 @@ def test_the_default_form_divides_the_probability_of_content_words_in_the_reply(
     assert found == pytest.approx({"dog": -math.log(9), "computer": -math.log(4), "Computer": -math.log(4)})
 
 
+def test_marks_count_only_when_they_stutter(words):
+    assert changes(words, ", the , the ,") == changes(words, "million million million") == {}
+    assert changes(words, ", the , , ,", strength=2) == pytest.approx({",": -math.log(9)})
+
+
 def test_words_are_counted_however_they_were_split(subwords):
     found = changes(subwords, " COMPUTER computer note", strength=1)
     assert found["▁computer"] == found["▁Computer"] == pytest.approx(-math.log(3))

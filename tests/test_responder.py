@@ -34,9 +34,13 @@ def test_replies_keep_their_order_in_any_batch_size(model, words, index):
     assert responder(model, words, index).reply([]) == []
 
 
-def test_with_nothing_to_boost_the_reply_is_plain(model, words, index):
+@pytest.mark.parametrize("strategy", ["greedy", "beam", "mmi-antilm"])
+def test_with_nothing_to_boost_the_reply_is_plain(model, words, index, strategy):
     utterances = ["", "😀", "cat", "dog"]
-    steered, plain = (responder(model, words, which, max_new_tokens=30).reply(utterances) for which in (index, None))
+    steered, plain = (
+        responder(model, words, which, max_new_tokens=30, strategy=strategy).reply(utterances)
+        for which in (index, None)
+    )
     assert steered[:3] == plain[:3]
     assert steered[3] != plain[3]
 

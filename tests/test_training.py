@@ -85,6 +85,27 @@ def test_a_killed_run_resumes_to_the_same_model(tmp_path, capsys):
     torch.testing.assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in ("killed", "whole")))
 
 
+class KillAfterTheLastSave(TrainerCallback):
+    def on_save(self, args, state, control, **_):
+        if control.should_training_stop:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("ending", [{"max_steps": 6}, {"patience": 1, "valid": [("bee?", "Milk, dog it!")]}])
+def test_a_run_killed_after_its_last_step_takes_no_more(tmp_path, ending):
+    whole = train(tmp_path / "whole", **ending)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "killed", callbacks=[KillAfterTheLastSave()], **ending)
+    assert train(tmp_path / "killed", **ending)[:2] == whole[:2]
+    torch.testing.assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in ("killed", "whole")))
+
+
+def test_a_diverged_run_saves_no_model(tmp_path):
+    with pytest.raises(InputError, match="diverged"):
+        train(tmp_path, max_steps=4, learning_rate=100.0)
+    assert [path.name for path in tmp_path.iterdir()] == ["loss.png"]
+
+
 def test_two_processes_have_the_loss_of_one(tmp_path):
     corpus = write_pairs(tmp_path / "pairs.jsonl", PAIRS)
     flags = "--embedding-size 8 --hidden-size 16 --dropout 0 --word-noise 0 --no-mixed-precision --batch-size 16"
@@ -163,6 +184,8 @@ def test_buckets_hold_each_pair_once_and_like_lengths_together():
 
 def test_a_model_is_replaced_only_when_asked_and_another_kind_never(tmp_path):
     train(tmp_path, max_steps=1)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path, overwrite=True, callbacks=[Kill(1)])
     with pytest.raises(InputError, match="already holds a model"):
         train(tmp_path, max_steps=1)
     assert train(tmp_path, max_steps=2, overwrite=True).steps == 2

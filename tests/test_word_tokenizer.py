@@ -10,7 +10,7 @@ ENGLISH = [
     "Well, I think the NFL's \"best\" team (so far) is well-known - isn't it?",
     "It costs $3.50, or 20% of an iPhone... really! Then we left.",
 ]
-JAPANESE = ["昨日、猫が魚を食べました。本当ですか？", "私は iPhone Pro を買った！"]
+JAPANESE = ["昨日、猫が魚を食べました。YouTubeですか…？", "私は iPhone Pro を買った！"]
 
 
 def round_trip(tokenizer, text):
@@ -30,7 +30,7 @@ def test_english_comes_back_as_it_was_written(text, tmp_path):
 
 
 def test_spaces_around_punctuation_and_odd_forms_are_tidied():
-    tokenizer = WordTokenizer.train(["Good morning , sir . Isn’t it ＦＩＮＥ ?"])
+    tokenizer = WordTokenizer.train(["Good morning , sir . Isn’t it ｆｉｎｅ ?"])
     assert round_trip(tokenizer, "good  morning,\nsir . isn't it fine ?") == "Good morning, sir. Isn't it fine?"
 
 

@@ -35,6 +35,6 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (InputError, OSError) as error:
+    except (InputError, OSError, UnicodeError) as error:
         terminal.note(f"error: {first_line(error)}")
         return 1

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
+from hf_relatedness.errors import InputError
 
 if TYPE_CHECKING:
     from hf_relatedness.conversation import Conversation
@@ -87,6 +88,9 @@ def _answer(conversation: "Conversation", message: str, explain: bool, seed: int
         reply = conversation.say(message, on_text=show, seed=None if seed is None else seed + len(conversation.turns))
     except KeyboardInterrupt:
         print(" [stopped]")
+        return
+    except InputError as error:
+        terminal.note(f"error: {error}")
         return
     print(opening)
     if explain:

@@ -11,6 +11,8 @@ from hf_relatedness.data.lines import require_file
 from hf_relatedness.errors import InputError
 from hf_relatedness.forms import Form
 
+_FEW_PAIRS = 1_000
+
 
 def index(
     output: Annotated[Path, Option(help="The folder to write.")],
@@ -24,6 +26,7 @@ def index(
     """Build an index of related words from a corpus, a graph or both, or else from a sentence encoder."""
     from hf_relatedness.index.base import RelatednessIndex
     from hf_relatedness.index.folder import require_free
+    from hf_relatedness.index.pairs import PairIndex
 
     require_free(output, overwrite)
     files = [path for path in (corpus, graph) if path]
@@ -38,3 +41,7 @@ def index(
         built = RelatednessIndex.from_encoder(encoder, language=language or "en")
     built.save_pretrained(output, overwrite=overwrite)
     terminal.note(f"Saved {built} to {output}")
+    if isinstance(built, PairIndex) and built.counts and built.counts.pairs < _FEW_PAIRS and form == "default":
+        terminal.note(
+            "warning: so few pairs relate few words; the default index, which needs no data, may serve better"
+        )

@@ -12,7 +12,7 @@ from hf_relatedness.decoding.processor import SURE, ReplyProcessor
 from hf_relatedness.decoding.related_tokens import Prospects, RelatedTokens
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.step import Step
-from hf_relatedness.errors import InputError, require_at_least
+from hf_relatedness.errors import InputError, require_at_least, require_texts
 from hf_relatedness.forms import Form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.vocabulary import fit
@@ -84,8 +84,9 @@ class EntityEnhancer(ReplyProcessor):
         if not isinstance(index, RelatednessIndex):
             raise InputError(f"index must be a RelatednessIndex, not {type(index).__name__}")
         utterances = [utterances] if isinstance(utterances, str) else list(utterances)
-        if not utterances or not all(isinstance(utterance, str) for utterance in utterances):
-            raise InputError("utterances must be texts, one for each prompt")
+        require_texts("utterances", utterances)
+        if not utterances:
+            raise InputError("got no utterances; give one for each prompt")
         super().__init__(tokenizer, form, model, prompt_length, len(utterances))
         self.alpha = DEFAULT_ALPHAS[form] if alpha is None else alpha
         require_at_least("alpha", self.alpha, 0)
@@ -93,7 +94,7 @@ class EntityEnhancer(ReplyProcessor):
         scores = index.scores(utterances)
         if form == "default":
             scores.data = (scores.data / index.full_score).clip(max=1)
-        self.steers: list[bool] = [bool(self.alpha and total) for total in scores.sum(axis=1)]  # for each utterance
+        self.has_related_words = [bool(total) for total in scores.sum(axis=1)]  # for each utterance
         own_words = [list(filter(is_content, split(utterance, index.language))) for utterance in utterances]
         self._related = RelatedTokens(
             scores, index.words, self._vocabulary, index.language, own_words if form == "default" else []
@@ -102,7 +103,7 @@ class EntityEnhancer(ReplyProcessor):
         self._records: dict[int, _Record] = {}  # by the length of the ids
 
     def _steer(self, step: Step, scores: Scores) -> None:
-        if not any(self.steers):
+        if not (self.alpha and any(self.has_related_words)):
             return
         device, width = scores.values.device, scores.values.shape[1]
         if self._placed_for != (device, width):
@@ -127,7 +128,7 @@ class EntityEnhancer(ReplyProcessor):
 
     def _eq_6(self, step: Step, scores: Scores, prospects: Prospects) -> _Record:
         tokens = _within(prospects, scores)
-        lift = self.alpha * ~step.thinking[:, None] * prospects.relatedness * scores.logits_at(tokens)
+        lift = self.alpha * ~step.exempt[:, None] * prospects.relatedness * scores.logits_at(tokens)
         scores.add(tokens, lift)
         return _Record(prospects, lift)
 
@@ -136,7 +137,7 @@ class EntityEnhancer(ReplyProcessor):
         doubt = ((SURE - confidence) / (SURE - _DOUBTFUL)).clamp(0, 1)
         has_favourite = confidence * scores.values.shape[1] > 1.01  # among equal scores, no token is the top one
         protected = (scores.at(self._protected.expand(len(peak), -1)) == peak).any(-1, keepdim=True) & has_favourite
-        strength = self.alpha * doubt * ~(protected | step.thinking[:, None])  # [rows, 1]
+        strength = self.alpha * doubt * ~(protected | step.exempt[:, None])  # [rows, 1]
 
         # lift = strength · r · (1 + below / ruled out), with no r for a word that has been said
         tokens = _within(prospects, scores)
@@ -162,7 +163,7 @@ class EntityEnhancer(ReplyProcessor):
 
     def _look_back(self, step: Step) -> _Choice:
         last = self._records.get(step.input_ids.shape[1] - 1)
-        owed = was_likely = torch.zeros_like(step.thinking[:, None])
+        owed = was_likely = torch.zeros_like(step.exempt[:, None])
         if last is None or len(last.lift) != len(owed):
             return _Choice(owed.float(), owed, was_likely)
         # Rows of one utterance have the same slots, so a row's own serve for its parent's.

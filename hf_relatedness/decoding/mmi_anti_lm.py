@@ -56,7 +56,7 @@ class MMIAntiLM(ReplyProcessor):
         written = step.reply != tokens.blank
         words = (written & tokens.starts_word(step.reply) & ~tokens.is_space[step.reply]).sum(1)
         early = (words < self.first_words) & (written.sum(1) < self.first_words * _MOST_TOKENS_A_WORD)
-        rows = (early & ~step.thinking).nonzero()[:, 0]  # the one read from the device: it saves a whole pass
+        rows = (early & ~step.exempt).nonzero()[:, 0]  # the one read from the device: it saves a whole pass
         if not (self.weight and len(rows)):
             self._unconditional.forget()
             return

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, cast
 
 import torch
@@ -35,6 +36,7 @@ class ReplyProcessor(LogitsProcessor, ABC):
             require_at_least("prompt_length", prompt_length, 1)
         self.form = form
         self.prompt_length = prompt_length  # may be set again between runs
+        self.only_for: Tensor | None = None  # [prompts], on the device of the ids: if set, which ones it acts on
         self._tokenizer = tokenizer  # the vocabulary's reference to it is weak
         self._vocabulary = Vocabulary.of(tokenizer)
         self._tracker = StepTracker(self._vocabulary, utterances)
@@ -51,11 +53,16 @@ class ReplyProcessor(LogitsProcessor, ABC):
     @torch.inference_mode()  # cheaper for many small operations
     def steer(self, input_ids: Tensor, scores: Scores) -> None:
         """`__call__` in place, for a decoding loop that hands one `Scores` to each processor in turn."""
-        self._steer(self._tracker.follow(input_ids, self.prompt_length), scores)
+        step = self._tracker.follow(input_ids, self.prompt_length)
+        if self.only_for is not None:
+            step = replace(
+                step, exempt=step.exempt | ~self.only_for.repeat_interleave(len(input_ids) // len(self.only_for))
+            )
+        self._steer(step, scores)
 
     @abstractmethod
     def _steer(self, step: Step, scores: Scores) -> None:
-        """Changes are finite, so bans hold, and zero in rows that are thinking."""
+        """Changes are finite, so bans hold, and zero in rows that are exempt."""
 
 
 @contextmanager

@@ -23,6 +23,7 @@ class RepetitionSuppressor(ReplyProcessor):
     The paper's form divides each token's logit by `(1 + count) ** strength`, which raises it where it is negative.
     The default form divides the probability instead, and only that of content words, counted in any letter case.
     It lets the first repeat of a word pass where the model is sure of it, as of the second half of a name.
+    Function words and marks count only where they come several times running.
 
     Args:
         strength: the exponent; by default 2, or 1 in the paper's form.
@@ -41,7 +42,6 @@ class RepetitionSuppressor(ReplyProcessor):
         super().__init__(tokenizer, form, model, prompt_length)
         self.strength = DEFAULT_STRENGTHS[form] if strength is None else strength
         require_at_least("strength", self.strength, 0)
-        self.only_for: Tensor | None = None  # [prompts], on the device of the scores: if set, which it acts on
 
     def _steer(self, step: Step, scores: Scores) -> None:
         table, width = step.tokens, scores.values.shape[1]
@@ -53,10 +53,9 @@ class RepetitionSuppressor(ReplyProcessor):
             tokens = table.alike[texts]  # [rows, any, most alike]: each way to say the text again
             inside_word = table.leaves_open[step.reply[:, -1, None, None]]
             counts = counts[..., None] * (table.is_content[tokens] & ~(table.glues[tokens] & inside_word))
-            tokens, counts = tokens.flatten(1), counts.flatten(1)
-        counts = counts * (tokens < min(table.blank, width))
-        if self.only_for is not None:
-            counts *= self.only_for.repeat_interleave(len(counts) // len(self.only_for))[:, None]
+            tokens = torch.cat([tokens.flatten(1), step.reply[:, -1:]], dim=1)
+            counts = torch.cat([counts.flatten(1), _stutters(step)], dim=1)
+        counts = counts * ((tokens < min(table.blank, width)) & ~step.exempt[:, None])
         tokens = tokens.clamp(max=width - 1)
 
         if self.form == "paper":
@@ -65,6 +64,13 @@ class RepetitionSuppressor(ReplyProcessor):
         else:
             counts = (counts - (scores.confidence >= SURE).float()).clamp(min=0)
             scores.add(tokens, -self.strength * counts.log1p(), scores.at(tokens))
+
+
+def _stutters(step: Step) -> Tensor:
+    """[rows, 1]: the repeats in a row that end the reply, as in "、、、", unless they are content, digits or spaces."""
+    table, last = step.tokens, step.reply[:, -1:]
+    repeats = (step.reply[:, :-1] == last).flip(1).cumprod(1).sum(1, keepdim=True)
+    return repeats * ~(table.is_content[last] | table.is_protected[last] | table.is_space[last])
 
 
 def _tally(values: Tensor) -> tuple[Tensor, Tensor]:

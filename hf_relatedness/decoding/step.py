@@ -19,7 +19,7 @@ class Step:
     input_ids: Tensor  # [rows, length]
     tokens: TokenTable  # on the device of the ids
     reply: Tensor  # [rows, any]: a blank and the last columns of the ids, blank where they are prompt or thinking
-    thinking: Tensor  # [rows]
+    exempt: Tensor  # [rows]: not to be steered, as while the model is thinking
     group: int  # adjacent rows that answer one utterance: its beams or return sequences
     parent: Tensor  # [rows]: the row of the step before that each row extends
     continues: Tensor  # []: false on the first step of a run, where `parent` means nothing

@@ -117,6 +117,8 @@ class RelatednessIndex(ABC):
 
     def scores(self, utterances: Sequence[str]) -> sparse.csr_array:
         """[utterances, words]: the `max r(x, word)` of eq. 6, with only positive scores stored."""
+        if not utterances:
+            return sparse.csr_array((0, len(self.words)))
         languages = [lexicon.detect_language(utterance) or self.language for utterance in utterances]
         for language in set(languages) - {self.language} - self._warned_about:
             self._warned_about.add(language)

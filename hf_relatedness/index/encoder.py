@@ -97,6 +97,10 @@ class EncoderIndex(RelatednessIndex):
             index.save_pretrained(directory)
         return index
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as for another process, loads an encoder of its own."""
+        return type(self).from_stored, (self.to_stored(),)
+
     def __str__(self) -> str:
         return f"an index of {len(self.words):,} words ({self.language}) from {self.encoder_name}"
 

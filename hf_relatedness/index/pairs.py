@@ -86,7 +86,7 @@ class PairIndex(RelatednessIndex):
         row_starts = np.arange(len(sources)).repeat([len(own) for own in sources]) * size
         cells, scores = row_starts[related.row] + related.col, related.data
         if self.form == "default":  # boosting the utterance's own words is parroting
-            kept = self._is_content[related.col] & ~np.isin(cells, row_starts + distinct[source])
+            kept = self._is_topic[related.col] & ~np.isin(cells, row_starts + distinct[source])
             cells, scores = cells[kept], scores[kept]
         cells, cell = np.unique(cells, return_inverse=True)
         best = np.zeros(len(cells))
@@ -102,7 +102,7 @@ class PairIndex(RelatednessIndex):
         """The X of eq. 6. A graph alone may have phrases; a corpus is counted in single words."""
         terms = self._terms_in(utterance) if self.counts is None else split(utterance, self.language)
         sources = np.array([self.positions[term] for term in terms if term in self.positions], dtype=np.intp)
-        return sources if self.form == "paper" else sources[self._is_content[sources]]
+        return sources if self.form == "paper" else sources[self._is_topic[sources]]
 
     def _relatedness(self, sources: NDArray[np.intp]) -> sparse.csr_array:
         """[sources, words]: r(x, y)."""
@@ -122,8 +122,8 @@ class PairIndex(RelatednessIndex):
         return Reach(self.graph, self.words) if self.graph else None
 
     @cached_property
-    def _is_content(self) -> NDArray[np.bool_]:
-        return np.array([lexicon.is_content(word) for word in self.words], dtype=bool)
+    def _is_topic(self) -> NDArray[np.bool_]:
+        return np.array([lexicon.can_be_topic(word) for word in self.words], dtype=bool)
 
     def to_stored(self) -> StoredIndex:
         stored = StoredIndex(self.kind, self.language, {"form": self.form})

@@ -1,6 +1,7 @@
 """A token for each common word, in English or Japanese, that decodes to text as people write it."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
@@ -18,7 +19,7 @@ _WORD = rf"{_LETTER}+(?:'(?!s\b){_LETTER}+)*|(?<={_LETTER})'s\b"  # as in words.
 _MARK = r"\.{2,3}|[^\p{L}\p{N}\s]"
 # An English mark takes the spaces around it, so `"` that opens, `"` that closes, "-" and " - " are all told apart.
 _TOKEN = {"en": rf"{_WORD}| ?(?:{_MARK}) ?", "ja": rf"{_WORD}|{_MARK}"}
-_IN_SENTENCE = re.compile(rf"(?<=[\w,] ){words.WORD}")
+_IN_SENTENCE = {"en": re.compile(rf"(?<=[\w,] ){words.WORD}"), "ja": re.compile("[A-Za-z]+")}
 _SENTENCE_START = re.compile(r"""(?:^|(?<!\.)[.!?] )["(]?\w""")
 _JAPANESE_MARKS = str.maketrans("!?~()", "！？～（）")
 
@@ -60,7 +61,7 @@ class WordTokenizer(TokenizersBackend):
         backend.post_processor = processors.TemplateProcessing(
             single="$A </s>", pair="$A </s> $B </s>", special_tokens=[("</s>", vocabulary["</s>"])]
         )
-        return cls(language, _usual_capitals(texts, vocabulary), tokenizer_object=backend)
+        return cls(language, _usual_capitals(texts, vocabulary, language), tokenizer_object=backend)
 
     def encode_in_bulk(self, texts: Iterable[str]) -> list[list[int]]:
         """`self(texts)["input_ids"]`, several times faster."""
@@ -80,7 +81,7 @@ class WordTokenizer(TokenizersBackend):
     def _decode(self, token_ids: Any, skip_special_tokens: bool = False, *_: Any, **__: Any) -> str:
         ids = [token_ids] if isinstance(token_ids, int) else token_ids
         tokens = filter(None, map(self.backend_tokenizer.id_to_token, ids))
-        skipped = SPECIAL_TOKENS.values() if skip_special_tokens else ()
+        skipped = self.all_special_tokens if skip_special_tokens else ()
         return self.convert_tokens_to_string([token for token in tokens if token not in skipped]).strip()
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
@@ -92,7 +93,7 @@ class WordTokenizer(TokenizersBackend):
             text += self._cased.get(token, token.removeprefix(" ") if text.endswith(" ") else token)
             after_word = is_special or words.is_spaced_letter(token[-1])
         if self.language == "ja":
-            return text.translate(_JAPANESE_MARKS)
+            return text.translate(_JAPANESE_MARKS).replace("...", "…")
         return _SENTENCE_START.sub(lambda start: start[0].upper(), text)
 
 
@@ -116,10 +117,10 @@ def _backend(language: str) -> Tokenizer:
     return backend
 
 
-def _usual_capitals(texts: Iterable[str], vocabulary: dict[str, int]) -> list[str]:
+def _usual_capitals(texts: Iterable[str], vocabulary: dict[str, int], language: str) -> list[str]:
     """The words that mostly have capitals inside a sentence, as they are then written: "I", "NFL", "iPhone"."""
     written: Counter[str] = Counter()
     for text in texts:
-        written.update(_IN_SENTENCE.findall(text))
+        written.update(_IN_SENTENCE[language].findall(unicodedata.normalize("NFKC", text)))
     commonest = {word.lower(): word for word, _ in reversed(written.most_common())}
     return sorted(word for folded, word in commonest.items() if word != folded and folded in vocabulary)

@@ -21,7 +21,7 @@ def plot_losses(history: list[dict[str, Any]], path: Path) -> None:
         entries = [entry for entry in history if key in entry]
         axes.plot([entry["step"] for entry in entries], [entry[key] for entry in entries], style, label=label)
     best = min(entry["eval_perplexity"] for entry in history if "eval_perplexity" in entry)
-    axes.set(xlabel="step", ylabel="loss (nats a token)", title=f"Best validation perplexity: {best:.1f}")
+    axes.set(xlabel="step", ylabel="loss (nats a token)", title=f"Best validation perplexity: {best:.4g}")
     axes.grid(alpha=0.3)
     axes.legend()
     with staged(path) as draft:

@@ -42,7 +42,7 @@ class Progress(TrainerCallback):
     def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         model, perplexity = kwargs["model"], kwargs["metrics"]["eval_perplexity"]
         best = " (best so far)" if state.best_metric is None or perplexity < state.best_metric else ""
-        lines = [f"step {state.global_step:,}, epoch {state.epoch:.1f}: validation perplexity {perplexity:.1f}{best}"]
+        lines = [f"step {state.global_step:,}, epoch {state.epoch:.1f}: validation perplexity {perplexity:.4g}{best}"]
         batch = self._tokenizer(self._utterances, padding=True, return_tensors="pt").to(model.device)
         replies = self._tokenizer.decode(
             model.generate(**batch, max_new_tokens=_SAMPLE_TOKENS), skip_special_tokens=True

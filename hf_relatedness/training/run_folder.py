@@ -23,7 +23,8 @@ class RunFolder:
         if (output / "config.json").exists():
             if _read(output / "config.json").get("model_type") != _MODEL_TYPE:
                 raise InputError(f"{output} holds something other than a seq2seq; choose another folder")
-            if not (overwrite or self._description.exists()):
+            # With a checkpoint beside it, the model is one that a stopped run was about to replace, or had saved.
+            if not (overwrite or self.last_checkpoint()):
                 raise InputError(f"{output} already holds a model; use --overwrite (overwrite=True) to replace it")
 
     def begin(self, description: dict[str, Any]) -> None:
@@ -49,6 +50,9 @@ class RunFolder:
         with staged(self.output) as draft:
             model.save_pretrained(draft)
             tokenizer.save_pretrained(draft)
+        self.drop_checkpoints()
+
+    def drop_checkpoints(self) -> None:
         shutil.rmtree(self.checkpoints)
 
 

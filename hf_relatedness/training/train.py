@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from transformers import EarlyStoppingCallback, PrinterCallback, TrainingArguments, set_seed
+from transformers import EarlyStoppingCallback, PrinterCallback, TrainerState, TrainingArguments, set_seed
 
 from hf_relatedness.data.dialogue import PairSource, read_pairs
 from hf_relatedness.data.lines import require_file
@@ -36,6 +36,7 @@ _VALIDATION_SHARE = 0.05
 _MOST_VALIDATION_PAIRS = 5_000
 _VALIDATION_STRETCHES = 20
 _SAMPLES = 3
+_DIVERGED = 100  # times the perplexity of guessing evenly
 
 
 class TrainingResult(NamedTuple):
@@ -111,17 +112,34 @@ def train_seq2seq(
     trainer = RecurrentTrainer(model, arguments, train_dataset=train_set, eval_dataset=valid_set, callbacks=watchers)
     trainer.remove_callback(PrinterCallback)
     checkpoint = folder.last_checkpoint()
-    trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+    planned = settings.max_steps or settings.epochs * math.ceil(len(train_set) / settings.batch_size)
+    if checkpoint and (state := _final_state(checkpoint, planned)):
+        model = type(model).from_pretrained(folder.checkpoints / f"checkpoint-{state.best_global_step}")
+    else:
+        trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+        state = trainer.state
 
-    state = trainer.state
-    if state.best_metric is None or not math.isfinite(state.best_metric):
-        raise InputError("training diverged; lower the learning rate")
+    perplexity = math.inf if state.best_metric is None else state.best_metric
+    diverged = not perplexity < _DIVERGED * config.vocab_size
     trainer.accelerator.wait_for_everyone()
     if arguments.process_index == 0:
-        folder.finish(model, tokenizer)
+        if diverged:
+            folder.drop_checkpoints()
+        else:
+            folder.finish(model, tokenizer)
     trainer.accelerator.wait_for_everyone()
-    note(f"Saved the model of step {state.best_global_step:,}, perplexity {state.best_metric:.1f}, to {output}")
-    return TrainingResult(state.best_metric, state.global_step, state.log_history)
+    if diverged:
+        raise InputError("training diverged; lower the learning rate")
+    note(f"Saved the model of step {state.best_global_step:,}, perplexity {perplexity:.1f}, to {output}")
+    return TrainingResult(perplexity, state.global_step, state.log_history)
+
+
+def _final_state(checkpoint: Path, planned_steps: int) -> Any:
+    """Trainer's state, if the run was stopped after its last step; Trainer itself would take more."""
+    state = TrainerState.load_from_json(str(checkpoint / "trainer_state.json"))
+    was_to_stop = state.stateful_callbacks["TrainerControl"]["args"]["should_training_stop"]
+    stopped_early = was_to_stop and state.global_step < state.max_steps
+    return state if stopped_early or state.global_step >= planned_steps else None
 
 
 def _split(corpus: PairSource, valid: PairSource | None, seed: int) -> tuple[Pairs, Pairs]:

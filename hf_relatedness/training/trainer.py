@@ -1,6 +1,5 @@
 """`Trainer`, with the batches, the loss and the measure that suit the recurrent seq2seq."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -57,11 +56,9 @@ class RecurrentTrainer(Trainer):
             batch = self._prepare_inputs(pairs.collate(order[start : start + self.args.eval_batch_size]))
             totals[0] += model(**batch, output_logits=False, num_items_in_batch=1).loss
             totals[1] += (batch["labels"] != IGNORED).sum()
-        nats, tokens = self.accelerator.reduce(totals, "sum").tolist()
-        metrics = {
-            f"{metric_key_prefix}_loss": nats / tokens,
-            f"{metric_key_prefix}_perplexity": math.exp(nats / tokens),
-        }
+        nats, tokens = self.accelerator.reduce(totals, "sum")
+        loss = (nats / tokens).nan_to_num(torch.inf)
+        metrics = {f"{metric_key_prefix}_loss": loss.item(), f"{metric_key_prefix}_perplexity": loss.exp().item()}
         self.log(metrics)
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
