@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from itertools import islice
 
 from hf_relatedness import words
@@ -108,8 +109,9 @@ def corpus_language(texts: Iterable[str]) -> str:
     return language
 
 
+@cache
 def _frequencies(language: str, wordlist: str = "best") -> Mapping[str, float]:
-    """Word -> share of running text, commonest first. wordfreq caches it."""
+    """Word -> share of running text, commonest first."""
     import wordfreq
 
     frequencies: dict[str, float] = wordfreq.get_frequency_dict(language, wordlist)

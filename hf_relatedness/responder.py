@@ -30,7 +30,7 @@ from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 _BATCH_SIZE = 32
-_RECURRENT_BATCH_ROWS = 256  # its step is so cheap that the fixed cost of one counts
+_RECURRENT_BATCH_ROWS = 512  # its step is so cheap that the fixed cost of one counts
 _BATCH_TOKENS = 16_384  # long prompts go in smaller batches
 
 

@@ -30,7 +30,7 @@ class BlockedScores(Scores):
             offsets.append(logits[:, :1] - padded[:, :1])
         self.offset = torch.cat(offsets)
         self.lowered = -self.offset if as_logits else None
-        self._total = torch.zeros_like(self.offset)
+        self._set_total(torch.zeros_like(self.offset))
 
     @property
     def peak(self) -> Tensor:

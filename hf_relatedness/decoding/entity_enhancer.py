@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor
 from hf_relatedness.decoding.processor import SURE, ReplyProcessor
 from hf_relatedness.decoding.related_tokens import Prospects, RelatedTokens
 from hf_relatedness.decoding.scores import Scores
+from hf_relatedness.decoding.shortcuts import surely_none
 from hf_relatedness.decoding.step import Step
 from hf_relatedness.errors import InputError, require_at_least, require_texts
 from hf_relatedness.forms import Form
@@ -37,8 +37,7 @@ class _Completion(NamedTuple):
     insisted: Tensor  # the word had to go on
 
 
-@dataclass
-class _Record:
+class _Record(NamedTuple):
     """What a step did, for the next one to look up the token that was chosen."""
 
     prospects: Prospects
@@ -100,7 +99,7 @@ class EntityEnhancer(ReplyProcessor):
             scores, index.words, self._vocabulary, index.language, own_words if form == "default" else []
         )
         self._placed_for: tuple[torch.device, int] | None = None
-        self._records: dict[int, _Record] = {}  # by the length of the ids
+        self._records: dict[int, _Record | None] = {}  # by the length of the ids; None where nothing changed
 
     def _steer(self, step: Step, scores: Scores) -> None:
         if not (self.alpha and any(self.has_related_words)):
@@ -114,32 +113,34 @@ class EntityEnhancer(ReplyProcessor):
             self._records = {}
         length, total = step.input_ids.shape[1], scores.total if step.group > 1 else None
         last = self._look_back(step)
-        prospects = self._related.after(step)
-        record = (
-            self._eq_6(step, scores, prospects) if self.form == "paper" else self._boost(step, scores, prospects, last)
-        )
+        record = self._eq_6(step, scores) if self.form == "paper" else self._boost(step, scores, last)
         if total is not None:
             # Eq. 10: beam search adds up what it is given, so each step takes back the boost of the one before.
             # Sampling ignores a constant per row, so there is no need to know which of the two is running.
-            record.gained = (scores.total - total).nan_to_num(0, 0, 0)
-            scores.lower(record.gained + last.boost)
+            gained = (scores.total - total).nan_to_num(0, 0, 0)
+            scores.lower(gained + last.boost)
+            record = record and record._replace(gained=gained)
         kept = range(length - (_REWINDABLE_STEPS if len(step.reply) == 1 else 0), length)
         self._records = {at: self._records[at] for at in kept if at in self._records} | {length: record}
 
-    def _eq_6(self, step: Step, scores: Scores, prospects: Prospects) -> _Record:
+    def _eq_6(self, step: Step, scores: Scores) -> _Record:
+        prospects = self._related.after(step)
         tokens = _within(prospects, scores)
         lift = self.alpha * ~step.exempt[:, None] * prospects.relatedness * scores.logits_at(tokens)
         scores.add(tokens, lift)
         return _Record(prospects, lift)
 
-    def _boost(self, step: Step, scores: Scores, prospects: Prospects, last: _Choice) -> _Record:
+    def _boost(self, step: Step, scores: Scores, last: _Choice) -> _Record | None:
         peak, confidence = scores.peak, scores.confidence
         doubt = ((SURE - confidence) / (SURE - _DOUBTFUL)).clamp(0, 1)
+        if surely_none((doubt > 0) | last.owed):
+            return None
         has_favourite = confidence * scores.values.shape[1] > 1.01  # among equal scores, no token is the top one
         protected = (scores.at(self._protected.expand(len(peak), -1)) == peak).any(-1, keepdim=True) & has_favourite
         strength = self.alpha * doubt * ~(protected | step.exempt[:, None])  # [rows, 1]
 
         # lift = strength · r · (1 + below / ruled out), with no r for a word that has been said
+        prospects = self._related.after(step)
         tokens = _within(prospects, scores)
         before = scores.at(tokens)
         below = (before - peak.nan_to_num(0, 0, 0)).clamp_(min=-_RULED_OUT)
@@ -155,7 +156,7 @@ class EntityEnhancer(ReplyProcessor):
         wanted &= ~finished | step.tokens.changes_word[pieces]
         scores.add(tokens, lift.scatter_add_(1, prospects.next_slots, _INSIST * wanted), before, rises=True)
         closed = owed & finished
-        if self._vocabulary.has_pieces:
+        if self._vocabulary.has_pieces and not surely_none(closed):
             scores.values.addr_(closed[:, 0].float(), self._changes_word, alpha=-_INSIST)
             scores.changed()
         insisted = ~finished & wanted.any(-1, keepdim=True)

@@ -105,6 +105,8 @@ class RelatedTokens:
 
     def tokens_of(self, said: Tensor) -> Tensor:
         """[rows, reply length] -> [rows, any]: every token of every spelling of those words."""
+        if said.is_cpu:  # where counting is free, the many places that end no related word are left out
+            said = said.sort().values[:, : int(self.is_word(said).sum(1).max())]
         return self._word_tokens.values[self._word_tokens.entries(said)].flatten(1)
 
 

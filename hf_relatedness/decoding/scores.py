@@ -7,6 +7,8 @@ So changes are made in place, and what a pass has found is kept up to date inste
 import torch
 from torch import Tensor
 
+from hf_relatedness.scratch import scratch
+
 _SLICE = 2**21  # scores at a time, so that the temporary stays in the CPU's cache
 
 
@@ -22,6 +24,7 @@ class Scores:
         self.lowered: Tensor | None = None
         self._peak: Tensor | None = None
         self._total: Tensor | None = None
+        self._not_in_total: list[tuple[Tensor, Tensor]] = []  # (before, amounts), counted in when it is asked for
 
     @property
     def peak(self) -> Tensor:
@@ -35,8 +38,15 @@ class Scores:
         if self._total is None:
             rows = max(1, _SLICE // self.values.shape[1]) if self.values.is_cpu else len(self.values)
             # The fused log-softmax is several times faster than `logsumexp`.
-            tops = torch.cat([part.log_softmax(-1).amax(-1, keepdim=True) for part in self.values.split(rows)])
+            parts = (torch.log_softmax(part, -1, out=scratch(part.shape, part)) for part in self.values.split(rows))
+            tops = torch.cat([part.amax(-1, keepdim=True) for part in parts])
             self._total = self.peak - tops.nan_to_num(0)
+        while self._not_in_total:
+            before, amounts = self._not_in_total.pop(0)
+            after = before + amounts
+            scale = torch.maximum(self._total, after.amax(-1, keepdim=True)).nan_to_num(0, 0, 0)
+            gained = after.sub_(scale).exp_().sub_((before - scale).exp_()).sum(-1, keepdim=True)
+            self._total = scale + ((self._total - scale).exp() + gained).clamp(min=1e-30).log()
         return self._total
 
     @property
@@ -59,22 +69,23 @@ class Scores:
     def add(self, tokens: Tensor, amounts: Tensor, before: Tensor | None = None, rises: bool = False) -> None:
         """Change a few tokens [rows, any] of each row. A token may only come twice with an amount of zero.
 
-        Given their values `before`, `total` is kept up to date. That loses precision if it falls by many nats.
+        Given their values `before`, `total` needs no new pass. That loses precision if it falls by many nats.
         `rises` promises that no amount is negative.
         """
         if self._total is not None and before is not None:
-            after = before + amounts
-            scale = torch.maximum(self._total, after.amax(-1, keepdim=True)).nan_to_num(0, 0, 0)
-            gained = after.sub_(scale).exp_().sub_((before - scale).exp_()).sum(-1, keepdim=True)
-            self._total = scale + ((self._total - scale).exp() + gained).clamp(min=1e-30).log()
+            self._not_in_total.append((before, amounts))
         else:
-            self._total = None
+            self._set_total(None)
         self.values.scatter_add_(1, tokens, amounts)
         self._peak = None
 
     def changed(self) -> None:
         """Call after writing to `values` directly."""
-        self._peak = self._total = None
+        self._peak = None
+        self._set_total(None)
+
+    def _set_total(self, total: Tensor | None) -> None:
+        self._total, self._not_in_total = total, []
 
     def lower(self, amount: Tensor) -> None:
         """Take a constant off each row. Only beam search, which compares rows, can tell."""

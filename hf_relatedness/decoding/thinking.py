@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
+from hf_relatedness.decoding.shortcuts import surely_none
 from hf_relatedness.index.vocabulary import Vocabulary
 
 OPENING, CLOSING = "<think>", "</think>"
@@ -36,6 +37,8 @@ class ThinkBlock:
     def find(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """[rows, length]: the tokens up to the end of a block. [rows]: whether it is still open."""
         tokens, places, _ = self.fits.shape
+        if surely_none(could_end_a_tag := self.fits[ids, -1].any(-1)):
+            return could_end_a_tag, could_end_a_tag.any(-1)
         fits = self.fits[torch.nn.functional.pad(ids, (places, 0), value=tokens - 1)]
         ends = fits.unfold(1, places, 1).diagonal(dim1=2, dim2=4).all(-1)  # [rows, 1 + length, 2]: a tag ends here
         columns = torch.arange(ids.shape[1] + 1, device=ids.device)

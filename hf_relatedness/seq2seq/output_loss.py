@@ -3,18 +3,17 @@
 Logits exist only for a slice of tokens at a time, in a buffer that is kept, and their gradient is spent at once.
 """
 
-import threading
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from hf_relatedness.scratch import scratch
+
 _SLICE_BYTES = {"cpu": 48 * 2**20}  # beyond this, the CPU's cache gains nothing more
 _ACCELERATOR_SLICE_BYTES = 2**30
 _ROW_MULTIPLE = 32  # few distinct shapes: the CPU's matrix library compiles a kernel for each
-
-_buffers = threading.local()
 
 
 def summed_cross_entropy(states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
@@ -42,7 +41,7 @@ class _SummedCrossEntropy(torch.autograd.Function):
         matrix = torch.cat([weight.to(dtype), rounded[:, None], (bias - rounded).to(dtype)[:, None]], dim=1)
         inputs = torch.nn.functional.pad(states.to(dtype), (0, 2), value=1)
         inputs = torch.nn.functional.pad(inputs, (0, 0, 0, -tokens % _ROW_MULTIPLE))
-        buffer = _buffer(matrix)
+        buffer = scratch((_slice_rows(matrix), len(matrix)), matrix)
 
         loss = states.new_zeros((), dtype=torch.promote_types(dtype, torch.float32))
         state_grads, matrix_grad = [], matrix.new_zeros(matrix.T.shape if learns else 0)
@@ -78,14 +77,7 @@ class _SummedCrossEntropy(torch.autograd.Function):
         return state_grad * scale, weight_grad, bias_grad, None, None, None
 
 
-def _buffer(matrix: Tensor) -> Tensor:
-    """[slice, vocabulary]. Paging in a fresh tensor of this size would cost as much as filling it."""
+def _slice_rows(matrix: Tensor) -> int:
     budget = _SLICE_BYTES.get(matrix.device.type, _ACCELERATOR_SLICE_BYTES)
     rows = min(4096, budget // (len(matrix) * matrix.element_size()))
-    wanted = max(1, rows // _ROW_MULTIPLE) * _ROW_MULTIPLE, len(matrix)
-    kept = getattr(_buffers, "kept", None)
-    if kept is None or (kept.shape, kept.dtype, kept.device) != (wanted, matrix.dtype, matrix.device):
-        with torch.inference_mode(False):
-            kept = matrix.new_empty(wanted)
-        _buffers.kept = kept if kept.is_cpu else None  # an accelerator's allocator keeps its blocks anyway
-    return kept
+    return max(1, rows // _ROW_MULTIPLE) * _ROW_MULTIPLE
