@@ -23,7 +23,7 @@ from hf_relatedness.training.encoded_pairs import EncodedPairs, LengthBuckets
 HERE = Path(__file__).parent
 OURS = "hf_relatedness"
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
-TRIAL_STEPS = 30
+TRIAL_STEPS = 40
 TRAINING = {
     "eole": [
         {"compute_dtype": "fp32"},
@@ -99,7 +99,8 @@ class Bench:
             process = subprocess.Popen(command, env=os.environ | environment, stdout=log, stderr=log)
             _, status, usage = os.wait4(process.pid, 0)
         result = {"speed": 0} if status else json.loads((self._folder / "result.json").read_text())
-        result["gigabytes"] = usage.ru_maxrss * 1024 / 1e9
+        if task["job"] == "train":  # a child's peak starts at this process's, which decoding does not pass
+            result["gigabytes"] = usage.ru_maxrss * 1024 / 1e9
         print(f"  {toolkit} {task} {settings}: {result}", file=sys.stderr, flush=True)
         return result
 
@@ -133,6 +134,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help="a folder for the peers, the data and the models")
     parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--rounds", type=int, default=3, help="of decoding; training runs once")
+    parser.add_argument("--beams", type=int, nargs="*", default=[1, 5], help="with no value, decoding is left out")
     arguments = parser.parse_args()
     arguments.work = arguments.work.resolve()
     arguments.work.mkdir(parents=True, exist_ok=True)
@@ -142,7 +144,7 @@ def main() -> None:
     best = bench.fastest(TRAINING, model="trial", job="train", pairs="trial", valid="few", steps=TRIAL_STEPS)
     task = {"job": "train", "pairs": "train", "valid": "valid", "steps": arguments.steps}
     bench.compare("Training, target tokens a second", best | {OURS: {}}, 1, **task)
-    for beams in (1, 5):
+    for beams in arguments.beams:
         task = {"job": "decode", "beams": beams}
         best = bench.fastest(DECODING, **task)
         ours = {OURS: {}, f"{OURS} bfloat16": {"dtype": "bfloat16"}}

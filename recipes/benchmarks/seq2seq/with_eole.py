@@ -33,6 +33,7 @@ def train(task, clock):
             "train_steps": task.steps,
             "valid_steps": task.steps,
             "optim": "adam",
+            "param_init_method": "xavier_uniform",
             "learning_rate": worker.LEARNING_RATE,
             "normalization": "tokens",
             "dropout": [worker.DROPOUT],
@@ -45,8 +46,10 @@ def train(task, clock):
     clock.watch(Trainer, "_train_step", lambda trainer, batches, *_: (batches[0]["tgtlen"] - 1).sum())
     validate, perplexities = Trainer.validate, []
 
-    def recorded(*arguments, **options):
-        statistics = validate(*arguments, **options)
+    def recorded(trainer, *arguments, **options):
+        statistics = validate(trainer, *arguments, **options)
+        # eole cannot save a compiled model with shared embeddings
+        trainer.model_saver.model = getattr(trainer.model, "_orig_mod", trainer.model)
         perplexities.append(statistics.ppl())
         return statistics
 
