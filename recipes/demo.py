@@ -10,12 +10,11 @@ from hf_relatedness import Responder
 from hf_relatedness.terminal import printable, quiet_libraries
 
 UTTERANCES = [
-    "I just adopted a puppy!",
-    "My laptop died again.",
-    "I made pizza from scratch yesterday.",
-    "I started learning the guitar.",
-    "We went camping last weekend.",
+    "We're going to Italy next week.",
     "I love horror movies.",
+    "I just adopted a puppy!",
+    "We're watching the Super Bowl tonight.",
+    "I started learning the guitar.",
 ]
 
 
