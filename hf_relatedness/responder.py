@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from transformers import LogitsProcessorList, TextStreamer
+from transformers import LogitsProcessorList
 
 from hf_relatedness.decoding.entity_enhancer import EntityEnhancer
 from hf_relatedness.decoding.fast_generate import fast_generate
@@ -16,6 +16,7 @@ from hf_relatedness.decoding.mmi_anti_lm import MMIAntiLM
 from hf_relatedness.decoding.processor import ReplyProcessor
 from hf_relatedness.decoding.repetition_suppressor import RepetitionSuppressor
 from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
+from hf_relatedness.decoding.streamer import ReplyStreamer
 from hf_relatedness.decoding.thinking import CLOSING
 from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
 from hf_relatedness.forms import Form, require_form
@@ -127,7 +128,7 @@ class Responder:
             raise InputError("turns must begin and end with the user's")
         streams = on_text is not None and self.strategy.arguments()["num_beams"] == 1
         with self._turn, _seeded(seed):
-            streamer = _Streamer(self.tokenizer, on_text) if on_text and streams else None
+            streamer = ReplyStreamer(self.tokenizer, on_text) if on_text and streams else None
             (reply,) = self._generate([self._prompter.encode(turns)], [turns[-1]], streamer)
         if on_text and not streams:
             on_text(reply)
@@ -139,7 +140,7 @@ class Responder:
 
     @torch.inference_mode()
     def _generate(
-        self, prompts: list[list[int]], utterances: list[str], streamer: TextStreamer | None = None
+        self, prompts: list[list[int]], utterances: list[str], streamer: ReplyStreamer | None = None
     ) -> list[str]:
         pad, is_seq2seq = self._limits["pad_token_id"], self.model.config.is_encoder_decoder
         rows = [torch.tensor(prompt or [pad]) for prompt in prompts]
@@ -180,22 +181,6 @@ class Responder:
         length = next((place + 1 for place, token in enumerate(ids) if token in ends), len(ids))
         text: str = self.tokenizer.decode(ids[:length], skip_special_tokens=True)
         return text.rpartition(CLOSING)[2].strip()
-
-
-class _Streamer(TextStreamer):
-    """Hands on whole words, without the space around the reply."""
-
-    def __init__(self, tokenizer: Any, on_text: Callable[[str], object]) -> None:
-        super().__init__(tokenizer, skip_prompt=True, skip_special_tokens=True)
-        self._on_text = on_text
-        self._held_space: str | None = None  # None until the first word
-
-    def on_finalized_text(self, text: str, stream_end: bool = False) -> None:
-        text = text.lstrip() if self._held_space is None else self._held_space + text
-        if words := text.rstrip():
-            self._on_text(words)
-        if text:
-            self._held_space = text[len(words) :]
 
 
 def _language(tokenizer: Any) -> str:

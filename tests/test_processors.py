@@ -178,6 +178,13 @@ def test_steering_starts_after_a_think_block(build, opened_by, tags_are_tokens):
     assert not torch.equal(after("<think> is a tag and my laptop is not a cat or a dog", " cat cat"), scores)
 
 
+def test_a_prompt_given_as_embeddings_gets_the_same_reply(words):
+    model, prompt = tiny.model_for(words), ["my laptop"]
+    embedded = model.get_input_embeddings()(torch.tensor([words.encode(prompt[0])], device=model.device))
+    reply = model.generate(inputs_embeds=embedded, logits_processor=all_three(model, words, prompt), max_new_tokens=8)
+    assert reply.tolist() == generate(model, words, prompt, all_three(model, words, prompt))
+
+
 def test_threads_that_share_a_model_do_not_meet(words):
     model = tiny.model_for(words)
 
