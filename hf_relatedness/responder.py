@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -94,7 +93,7 @@ class Responder:
         _check_settings(**{name: value for name, value in settings.items() if name != "system"})
         if not (plain or index is None or isinstance(index, RelatednessIndex)):
             index = RelatednessIndex.from_pretrained(index)
-        loaded = load_generator(model if isinstance(model, str) else Path(model), device, dtype, trust_remote_code)
+        loaded = load_generator(os.fspath(model), device, dtype, trust_remote_code)
         if plain:
             return cls(*loaded, None, **settings)
         if not isinstance(index, RelatednessIndex):
@@ -171,7 +170,7 @@ class Responder:
             others.append(MMIAntiLM(model, tokenizer, form=form, unconditional_prompt=self._prompter.encode([""])))
         if enhancer.alpha or form == "paper":  # the paper's baselines suppress repeats too
             others.append(RepetitionSuppressor(tokenizer, form=form, model=model))
-        if form == "default":  # with no related word, the reply is the model's plain one
+        if form == "default" and not all(enhancer.has_related_words):  # with none, the reply is the plain one
             for processor in others:
                 processor.only_for = torch.tensor(enhancer.has_related_words, device=model.device)
         return LogitsProcessorList([*others, enhancer])

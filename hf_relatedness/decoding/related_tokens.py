@@ -25,10 +25,7 @@ class Prospects(NamedTuple):
     said: Tensor  # [rows, reply length]: the related word that each token completes, or the number of words
 
     def slots_of(self, tokens: Tensor) -> Tensor:
-        """[rows, any] -> the same; the spare slot for a token that has none."""
-        spare = self.tokens.shape[1] - 1
-        slots = torch.searchsorted(self.tokens, tokens.contiguous()).clamp_(max=spare)
-        return slots.masked_fill_(self.tokens.gather(1, slots) != tokens, spare)
+        return _slots(self.tokens, tokens)
 
 
 class RelatedTokens:
@@ -93,12 +90,11 @@ class RelatedTokens:
             table.repeat_interleave(step.group, 0) if step.group > 1 else table
             for table in (self._tokens, self._first, self._opens_anywhere)
         )
-        prospects = Prospects(tokens, first * (opens | ~step.tokens.leaves_open[step.reply[:, -1:]]), said, said)
+        relatedness = first * (opens | ~step.tokens.leaves_open[step.reply[:, -1:]])
         entries = self._next.entries(begun)  # [rows, most]
         next_scores = self._next_scores[utterance[:, None], entries]
-        next_slots = prospects.slots_of(self._next.values[entries]).masked_fill_(next_scores == 0, tokens.shape[1] - 1)
-        prospects.relatedness.scatter_reduce_(1, next_slots, next_scores, "amax")
-        return prospects._replace(next_slots=next_slots)
+        next_slots = _slots(tokens, self._next.values[entries]).masked_fill_(next_scores == 0, tokens.shape[1] - 1)
+        return Prospects(tokens, relatedness.scatter_reduce_(1, next_slots, next_scores, "amax"), next_slots, said)
 
     def is_word(self, said: Tensor) -> Tensor:
         return said < len(self._word_keys)
@@ -136,6 +132,13 @@ class _Lists:
     def place_of(self, owner: Tensor) -> Tensor:
         """For each pair that was given, its column in `table`."""
         return self.entry_of - self._starts[owner]
+
+
+def _slots(table: Tensor, tokens: Tensor) -> Tensor:
+    """[rows, any] -> the same: each token's place in its row of `table`, or the spare slot if it has none."""
+    spare = table.shape[1] - 1
+    slots = torch.searchsorted(table, tokens.contiguous()).clamp_(max=spare)
+    return slots.masked_fill_(table.gather(1, slots) != tokens, spare)
 
 
 def _moved(tables: _Tables, device: torch.device) -> _Tables:

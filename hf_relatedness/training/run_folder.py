@@ -7,8 +7,7 @@ from typing import Any
 
 from hf_relatedness.errors import InputError
 from hf_relatedness.outputs import staged
-
-_MODEL_TYPE = "recurrent_seq2seq"
+from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
 
 
 class RunFolder:
@@ -21,7 +20,7 @@ class RunFolder:
         if output.exists() and not output.is_dir():
             raise InputError(f"{output} is a file; a model is saved as a folder")
         if (output / "config.json").exists():
-            if _read(output / "config.json").get("model_type") != _MODEL_TYPE:
+            if _read(output / "config.json").get("model_type") != RecurrentSeq2SeqConfig.model_type:
                 raise InputError(f"{output} holds something other than a seq2seq; choose another folder")
             # With a checkpoint beside it, the model is one that a stopped run was about to replace, or had saved.
             if not (overwrite or self.last_checkpoint()):

@@ -82,7 +82,8 @@ def train_seq2seq(
 
     note(f"{len(train_pairs):,} pairs to train on and {len(valid_pairs):,} to validate. Splitting them into words.")
     if tokenizer is None:
-        size, language = config.vocab_size - len(SPECIAL_TOKENS), language or corpus_language(chain(*train_pairs[:200]))
+        language = language or corpus_language(chain.from_iterable(train_pairs))
+        size = config.vocab_size - len(SPECIAL_TOKENS)
         tokenizer = WordTokenizer.train(list(chain.from_iterable(train_pairs)), size, language)
     train_set, valid_set = (EncodedPairs(pairs, tokenizer, settings.max_length) for pairs in (train_pairs, valid_pairs))
     samples = _sample_utterances(valid_pairs)
