@@ -16,33 +16,67 @@ if TYPE_CHECKING:
     from hf_relatedness.errors import LanguageWarning as LanguageWarning
     from hf_relatedness.index.base import RelatednessIndex as RelatednessIndex
     from hf_relatedness.index.explanation import Explanation as Explanation
+    from hf_relatedness.metrics.modules import Bleu as Bleu
+    from hf_relatedness.metrics.modules import Distinct as Distinct
+    from hf_relatedness.metrics.modules import Echo as Echo
+    from hf_relatedness.metrics.modules import Length as Length
+    from hf_relatedness.metrics.modules import Meteor as Meteor
+    from hf_relatedness.metrics.modules import Nist as Nist
+    from hf_relatedness.metrics.modules import OnTopicRate as OnTopicRate
+    from hf_relatedness.metrics.modules import RelatedEntities as RelatedEntities
+    from hf_relatedness.metrics.modules import Repeats as Repeats
+    from hf_relatedness.metrics.modules import RougeL as RougeL
+    from hf_relatedness.metrics.modules import SentencePMI as SentencePMI
+    from hf_relatedness.metrics.modules import Surprisal as Surprisal
+    from hf_relatedness.metrics.scorer import Scorer as Scorer
     from hf_relatedness.responder import Responder as Responder
     from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig as RecurrentSeq2SeqConfig
     from hf_relatedness.seq2seq.modeling_recurrent import (
         RecurrentSeq2SeqForConditionalGeneration as RecurrentSeq2SeqForConditionalGeneration,
     )
     from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer as WordTokenizer
+    from hf_relatedness.settings import Settings as Settings
     from hf_relatedness.training.settings import TrainingSettings as TrainingSettings
     from hf_relatedness.training.train import train_seq2seq as train_seq2seq
+    from hf_relatedness.tuning.grid import grid as grid
+    from hf_relatedness.tuning.limits import Limits as Limits
+    from hf_relatedness.tuning.search import tune as tune
 
 # Imported on first use, so that `--help` and building a corpus index do not wait for torch.
 _MODULES = {
+    "Bleu": "metrics.modules",
     "Conversation": "conversation",
+    "Distinct": "metrics.modules",
+    "Echo": "metrics.modules",
     "EntityEnhancer": "decoding.entity_enhancer",
     "Explanation": "index.explanation",
     "InputError": "errors",
     "LanguageWarning": "errors",
+    "Length": "metrics.modules",
+    "Limits": "tuning.limits",
     "MMIAntiLM": "decoding.mmi_anti_lm",
+    "Meteor": "metrics.modules",
+    "Nist": "metrics.modules",
+    "OnTopicRate": "metrics.modules",
     "RecurrentSeq2SeqConfig": "seq2seq.configuration_recurrent",
     "RecurrentSeq2SeqForConditionalGeneration": "seq2seq.modeling_recurrent",
+    "RelatedEntities": "metrics.modules",
     "RelatednessIndex": "index.base",
+    "Repeats": "metrics.modules",
     "RepetitionSuppressor": "decoding.repetition_suppressor",
     "Responder": "responder",
+    "RougeL": "metrics.modules",
+    "Scorer": "metrics.scorer",
+    "SentencePMI": "metrics.modules",
+    "Settings": "settings",
     "Strategy": "decoding.strategies",
+    "Surprisal": "metrics.modules",
     "TrainingSettings": "training.settings",
     "WordTokenizer": "seq2seq.tokenization_recurrent",
     "fast_generate": "decoding.fast_generate",
+    "grid": "tuning.grid",
     "train_seq2seq": "training.train",
+    "tune": "tuning.search",
 }
 __all__ = list(_MODULES)
 

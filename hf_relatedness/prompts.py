@@ -30,6 +30,7 @@ class Prompter:
         self._is_bare = config.is_encoder_decoder and not self._is_t5
         self.ends_at_line_break = not (tokenizer.chat_template or config.is_encoder_decoder)
         self._system = system
+        self._longest_reply = max_new_tokens
         markers = sorted((str(token) for token in tokenizer.added_tokens_decoder.values()), key=len, reverse=True)
         markers = [re.escape(marker) for marker in markers if marker.startswith(("<", "["))]
         self._marker = re.compile("|".join(markers)) if markers else None
@@ -55,6 +56,12 @@ class Prompter:
         warnings.warn("an utterance is longer than the model's context window; only its end is read", stacklevel=2)
         cut = bisect_left(range(len(last)), True, key=lambda start: len(self._render([last[start:]])) <= self._room)
         return self._render([last[cut:]])
+
+    def encode_reply(self, text: str) -> list[int]:
+        """`text` as the model would write it after a prompt, up to the longest reply."""
+        text = " " * self.ends_at_line_break + self._as_text(text[: self._longest_reply * _MOST_CHARACTERS_A_TOKEN])
+        ids: list[int] = self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+        return ids[: self._longest_reply]
 
     def _as_text(self, text: str) -> str:
         """A space inside "<|im_end|>" and its kin keeps a user's text from being read as the template's."""

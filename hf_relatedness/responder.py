@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 from transformers import LogitsProcessorList
 
+from hf_relatedness.decoding.diverse_groups import DiverseGroups
 from hf_relatedness.decoding.entity_enhancer import EntityEnhancer
 from hf_relatedness.decoding.fast_generate import fast_generate
 from hf_relatedness.decoding.mmi_anti_lm import MMIAntiLM
@@ -17,17 +18,20 @@ from hf_relatedness.decoding.repetition_suppressor import RepetitionSuppressor
 from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
 from hf_relatedness.decoding.streamer import ReplyStreamer
 from hf_relatedness.decoding.thinking import CLOSING
+from hf_relatedness.defaults import DEFAULT_MODEL
 from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
 from hf_relatedness.forms import Form, require_form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.explanation import Explanation
 from hf_relatedness.index.vocabulary import Vocabulary
+from hf_relatedness.mmi_bidi import MMIBidi
 from hf_relatedness.pretrained import load_generator
 from hf_relatedness.prompts import Prompter
 from hf_relatedness.seq2seq.modeling_recurrent import RecurrentSeq2SeqForConditionalGeneration
 from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
+from hf_relatedness.settings import Settings
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+Name = str | os.PathLike[str]
 
 _BATCH_SIZE = 32
 _RECURRENT_BATCH_ROWS = 512  # its step is so cheap that the fixed cost of one counts
@@ -40,10 +44,11 @@ class Responder:
     It can be shared between threads, which take turns at the model.
 
     Args:
-        strategy: "greedy", "beam", "sampling", "top-k", "top-p", "mmi-antilm", or a `Strategy` of your own.
+        strategy: the name of a preset, such as "greedy", "top-p" or "beam-rerank", or a `Strategy` of your own.
         alpha, form: as for `EntityEnhancer`; the form holds for every processor.
         system: the system prompt. None is the default one, and "" is none.
         batch_size: utterances generated together; by default 32, and more for the recurrent seq2seq.
+        backward: for MMI-bidi, a model trained on reversed pairs, and its tokenizer. By default the model itself.
     """
 
     def __init__(
@@ -58,6 +63,7 @@ class Responder:
         system: str | None = None,
         max_new_tokens: int = 64,
         batch_size: int | None = None,
+        backward: tuple[Any, Any] | None = None,
     ) -> None:
         _check_settings(strategy, alpha, form, max_new_tokens, batch_size)
         self.model = model.eval()
@@ -66,69 +72,101 @@ class Responder:
         self.strategy = STRATEGIES[strategy] if isinstance(strategy, str) else strategy
         self.alpha = alpha
         self.form = form
+        self._rest = {
+            "system": system,
+            "max_new_tokens": max_new_tokens,
+            "batch_size": batch_size,
+            "backward": backward,
+        }
         self._is_recurrent = isinstance(model, RecurrentSeq2SeqForConditionalGeneration)
-        rows = _RECURRENT_BATCH_ROWS // self.strategy.arguments()["num_beams"]
+        rows = _RECURRENT_BATCH_ROWS // self.strategy.rows
         self.batch_size = batch_size or (max(1, rows) if self._is_recurrent else _BATCH_SIZE)
         self._prompter = Prompter(model, tokenizer, system, max_new_tokens)
         self._limits = _limits(model, tokenizer, self._prompter.ends_at_line_break, max_new_tokens)
+        reverse, its_prompter = model, self._prompter
+        if backward is not None:
+            reverse, its_prompter = backward[0].eval(), Prompter(*backward, system, max_new_tokens)
+        self._bidi = MMIBidi(model, reverse, its_prompter, self.strategy.backward_weight)
         self._turn = threading.RLock()
 
     @classmethod
     def from_pretrained(
         cls,
-        model: str | os.PathLike[str] = DEFAULT_MODEL,
-        index: RelatednessIndex | str | os.PathLike[str] | None = None,
+        model: Name | None = None,
+        index: RelatednessIndex | Name | None = None,
         *,
+        settings: Name | None = None,
+        backward_model: Name | None = None,
         plain: bool = False,
         device: str | torch.device | None = None,
         dtype: str | torch.dtype | None = None,
         trust_remote_code: bool = False,
-        **settings: Any,
+        **options: Any,
     ) -> Self:
         """Load a model and an index, or the default ones. `plain=True` is the model alone.
 
-        The model goes to the accelerator if there is one, in bfloat16 on a GPU that has it and otherwise in
-        float32. `settings` are the constructor's.
+        `settings` is what `hf-relatedness tune` saved; anything given beside it takes precedence. The model goes to
+        the accelerator if there is one, in bfloat16 on a GPU that has it and otherwise in float32. `options` are
+        the constructor's.
         """
-        _check_settings(**{name: value for name, value in settings.items() if name != "system"})
+        options |= {"model": model, "index": index, "backward_model": backward_model}
+        options = {name: value for name, value in options.items() if value is not None}
+        if settings is not None:
+            options = Settings.load(settings).under(options)
+        model, index, backward_model = (options.pop(name, None) for name in ("model", "index", "backward_model"))
+        _check_settings(**{name: value for name, value in options.items() if name not in ("system", "backward")})
         if not (plain or index is None or isinstance(index, RelatednessIndex)):
             index = RelatednessIndex.from_pretrained(index)
-        loaded = load_generator(os.fspath(model), device, dtype, trust_remote_code)
+        loaded = load_generator(DEFAULT_MODEL if model is None else os.fspath(model), device, dtype, trust_remote_code)
         if plain:
-            return cls(*loaded, None, **settings)
+            return cls(*loaded, None, **options)
+        if backward_model is not None:
+            options["backward"] = load_generator(os.fspath(backward_model), device, dtype, trust_remote_code)
         if not isinstance(index, RelatednessIndex):
             index = RelatednessIndex.from_encoder(language=_language(loaded[1]), device=device)
-        return cls(*loaded, index, **settings)
+        return cls(*loaded, index, **options)
+
+    def changed(self, **changes: Any) -> Self:
+        """Another responder on the same loaded model, with these of the constructor's arguments changed."""
+        own = {name: getattr(self, name) for name in ("index", "strategy", "alpha", "form")}
+        other = type(self)(self.model, self.tokenizer, **own | self._rest | changes)
+        other._turn = self._turn
+        return other
 
     def reply(self, utterances: Sequence[str], *, seed: int | None = None) -> list[str]:
         """One reply for each utterance, in order. A seed makes sampling repeatable."""
+        return [own[0] for own in self.candidates(utterances, seed=seed)]
+
+    def candidates(self, utterances: Sequence[str], *, seed: int | None = None) -> list[list[str]]:
+        """For each utterance, every distinct reply that the strategy chose among, best first."""
         require_texts("utterances", utterances)
-        replies = [""] * len(utterances)
+        candidates: list[list[str]] = [[] for _ in utterances]
         with self._turn, _seeded(seed):
             prompts = [self._prompter.encode([utterance]) for utterance in utterances]
             waiting = sorted(range(len(prompts)), key=lambda row: -len(prompts[row]))  # little padding in a batch
             while waiting:
                 size = max(1, min(self.batch_size, _BATCH_TOKENS // max(1, len(prompts[waiting[0]]))))
                 rows, waiting = waiting[:size], waiting[size:]
-                texts = self._generate([prompts[row] for row in rows], [utterances[row] for row in rows])
-                for row, text in zip(rows, texts, strict=True):
-                    replies[row] = text
-        return replies
+                found = self._candidates([prompts[row] for row in rows], [utterances[row] for row in rows])
+                for row, own in zip(rows, found, strict=True):
+                    candidates[row] = own
+        return candidates
 
     def reply_to_turns(
         self, turns: Sequence[str], *, on_text: Callable[[str], object] | None = None, seed: int | None = None
     ) -> str:
         """The reply to a conversation whose turns alternate, and begin and end with the user's.
 
-        The last turn steers. `on_text` gets the reply piece by piece as it is written; under beam search, whole.
+        The last turn steers. `on_text` gets the reply piece by piece as it is written, or whole if it is one of
+        several candidates.
         """
         require_texts("turns", turns)
         if len(turns) % 2 == 0:
             raise InputError("turns must begin and end with the user's")
-        streams = on_text is not None and self.strategy.arguments()["num_beams"] == 1
+        streams = on_text is not None and self.strategy.rows == 1
         with self._turn, _seeded(seed):
             streamer = ReplyStreamer(self.tokenizer, on_text) if on_text and streams else None
-            (reply,) = self._generate([self._prompter.encode(turns)], [turns[-1]], streamer)
+            reply = self._candidates([self._prompter.encode(turns)], [turns[-1]], streamer)[0][0]
         if on_text and not streams:
             on_text(reply)
         return reply
@@ -138,48 +176,76 @@ class Responder:
         return [] if self.index is None or self.alpha == 0 else self.index.explain_reply(utterance, reply)
 
     @torch.inference_mode()
-    def _generate(
+    def _candidates(
         self, prompts: list[list[int]], utterances: list[str], streamer: ReplyStreamer | None = None
-    ) -> list[str]:
+    ) -> list[list[str]]:
+        groups, each = self.strategy.groups, self.strategy.rows
+        processors, is_steered = self._processors([utterance for utterance in utterances for _ in range(groups)])
+        rows = self._generate([prompt for prompt in prompts for _ in range(groups)], processors, streamer)
+        found: dict[tuple[int, str], list[int]] = {}  # by utterance and text
+        for row, ids in enumerate(rows):
+            text: str = self.tokenizer.decode(ids, skip_special_tokens=True)
+            found.setdefault((row // each, text.rpartition(CLOSING)[2].strip()), ids)
+
+        ranked = [key for key in found if self.strategy.rerank and is_steered[key[0] * groups]]
+        merits: dict[tuple[int, str], float] = {}
+        if ranked and self.index is not None:
+            asked, texts = [utterances[owner] for owner, _ in ranked], [text for _, text in ranked]
+            if self.strategy.rerank == "pmi":
+                scores = self.index.score_replies(asked, texts)
+            else:
+                scores = self._bidi.scores(asked, [prompts[o] for o, _ in ranked], texts, [found[k] for k in ranked])
+            merits = dict(zip(ranked, scores.tolist(), strict=True))
+        candidates: list[list[str]] = [[] for _ in prompts]
+        for owner, text in sorted(found, key=lambda key: -merits.get(key, 0)):  # ties keep the search's order
+            candidates[owner].append(text)
+        return candidates
+
+    def _generate(
+        self, prompts: list[list[int]], processors: LogitsProcessorList, streamer: ReplyStreamer | None
+    ) -> list[list[int]]:
+        """The new tokens of each sequence, up to and with the one that ends it."""
         pad, is_seq2seq = self._limits["pad_token_id"], self.model.config.is_encoder_decoder
         rows = [torch.tensor(prompt or [pad]) for prompt in prompts]
         side = "right" if is_seq2seq else "left"
         ids = torch.nn.utils.rnn.pad_sequence(rows, True, pad, side)
         mask = torch.nn.utils.rnn.pad_sequence([torch.ones_like(row) for row in rows], True, 0, side)
         arguments = self._limits | self.strategy.arguments()
-        if self._is_recurrent and not (streamer or arguments["do_sample"]):
+        if self._is_recurrent and not (streamer or self.strategy.is_sampled):
             arguments["custom_generate"] = fast_generate
         output = self.model.generate(
             input_ids=ids.to(self.model.device),
             attention_mask=mask.to(self.model.device),
-            logits_processor=self._processors(utterances),
+            logits_processor=processors,
             streamer=streamer,
             **arguments,
         )
+        ends = set(self._limits["eos_token_id"] or ())
         new = output[:, 1 if is_seq2seq else ids.shape[1] :].tolist()
-        return [self._decode(row) for row in new]
+        return [row[: next((place + 1 for place, token in enumerate(row) if token in ends), None)] for row in new]
 
-    def _processors(self, utterances: list[str]) -> LogitsProcessorList:
-        """In the order of eq. 12: the enhancer sees what the others leave."""
-        if self.index is None:
-            return LogitsProcessorList()
-        model, tokenizer, form = self.model, self.tokenizer, self.form
-        enhancer = EntityEnhancer(self.index, tokenizer, utterances, self.alpha, form=form, model=model)
-        others: list[ReplyProcessor] = []
-        if self.strategy.anti_lm:
-            others.append(MMIAntiLM(model, tokenizer, form=form, unconditional_prompt=self._prompter.encode([""])))
-        if enhancer.alpha or form == "paper":  # the paper's baselines suppress repeats too
-            others.append(RepetitionSuppressor(tokenizer, form=form, model=model))
-        if form == "default" and not all(enhancer.has_related_words):  # with none, the reply is the plain one
-            for processor in others:
-                processor.only_for = torch.tensor(enhancer.has_related_words, device=model.device)
-        return LogitsProcessorList([*others, enhancer])
-
-    def _decode(self, ids: list[int]) -> str:
-        ends = self._limits["eos_token_id"] or ()
-        length = next((place + 1 for place, token in enumerate(ids) if token in ends), len(ids))
-        text: str = self.tokenizer.decode(ids[:length], skip_special_tokens=True)
-        return text.rpartition(CLOSING)[2].strip()
+    def _processors(self, utterances: list[str]) -> tuple[LogitsProcessorList, list[bool]]:
+        """In the order of eq. 12, so that the enhancer sees what the others leave; and which rows are steered."""
+        model, tokenizer, form, strategy = self.model, self.tokenizer, self.form, self.strategy
+        processors: list[ReplyProcessor] = []
+        is_steered = [False] * len(utterances)
+        if self.index is not None:
+            enhancer = EntityEnhancer(self.index, tokenizer, utterances, self.alpha, form=form, model=model)
+            is_steered = [form == "paper" or has_any for has_any in enhancer.has_related_words]
+            if strategy.anti_lm:
+                weight, prompt = strategy.anti_lm_weight, self._prompter.encode([""])
+                processors.append(MMIAntiLM(model, tokenizer, weight, form=form, unconditional_prompt=prompt))
+            if enhancer.alpha or form == "paper":  # the paper's baselines suppress repeats too
+                processors.append(RepetitionSuppressor(tokenizer, form=form, model=model))
+            for processor in () if all(is_steered) else processors:  # with nothing to boost, the reply is plain
+                processor.only_for = torch.tensor(is_steered, device=model.device)
+            processors.append(enhancer)
+        if strategy.groups > 1:
+            ends = self._limits["eos_token_id"] or ()
+            processors.append(
+                DiverseGroups(tokenizer, strategy.groups, strategy.beams, strategy.diversity_penalty, ends)
+            )
+        return LogitsProcessorList(processors), is_steered
 
 
 def _language(tokenizer: Any) -> str:

@@ -16,6 +16,7 @@ WORD = r"[^\W_]+(?:'(?!s\b)[^\W_]+)*"  # "don't" is one word; "dog's" is "dog"
 _WORD = re.compile(rf"({WORD})(?:'s\b)?")
 _NAME_SUFFIX = re.compile(r"'s\b|[+#!]+")  # Levi's, C++, Yahoo!
 _LONGEST_PHRASE = 5
+_LEMMA = 7  # its place among UniDic's features
 
 
 def fold(text: str) -> str:
@@ -40,6 +41,13 @@ def spaced(text: str, language: str) -> str:
     """`text` folded, with a space between words even where the language writes none."""
     text = fold(text)
     return str(_japanese_tagger().parse(text.replace("\0", " "))) if language == "ja" else text
+
+
+def japanese_lemmas(text: str) -> list[tuple[str, str]]:
+    """Each word of `text` with its dictionary form: 食べ with 食べる. An unknown word is its own."""
+    nodes = _japanese_tagger()(fold(text).replace("\0", " "))
+    pairs = ((node.surface, node.feature[_LEMMA : _LEMMA + 1]) for node in nodes)
+    return [(word, lemma[0] if lemma else word) for word, lemma in pairs if _WORD.search(word)]
 
 
 def is_spaced_letter(character: str) -> bool:

@@ -7,7 +7,7 @@ import warnings
 import typer
 
 from hf_relatedness import terminal
-from hf_relatedness.cli import chat, index, reply, train
+from hf_relatedness.cli import chat, evaluate, index, reply, train, tune
 from hf_relatedness.errors import InputError, first_line
 
 app = typer.Typer(
@@ -20,6 +20,8 @@ app.command()(chat.chat)
 app.command()(reply.reply)
 app.command()(index.index)
 app.command()(train.train)
+app.command()(evaluate.evaluate)
+app.command()(tune.tune)
 
 
 def main(arguments: list[str] | None = None) -> int:

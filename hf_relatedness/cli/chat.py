@@ -26,14 +26,18 @@ def chat(
     index: options.Index = None,
     plain: options.Plain = False,
     alpha: options.Alpha = None,
-    strategy: options.Strategy = "greedy",
-    form: options.Form = "default",
+    strategy: options.Strategy = None,
+    form: options.Form = None,
+    backward_model: options.BackwardModel = None,
+    settings: options.Settings = None,
     explain: options.Explain = False,
 ) -> None:
     """Chat in the terminal. Replies are streamed, and the conversation is remembered."""
     responder = options.load_responder(
-        model,
-        alpha,
+        model=model,
+        settings=settings,
+        backward_model=backward_model,
+        alpha=alpha,
         index=index,
         plain=plain,
         strategy=strategy,

@@ -1,16 +1,18 @@
 """The flags that commands share."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from hf_relatedness import forms, terminal
+from hf_relatedness.decoding.strategies import STRATEGIES
 from hf_relatedness.errors import require_at_least
 
 if TYPE_CHECKING:
     from hf_relatedness.responder import Responder
 
-_MODEL, _STEERING = "Model", "Steering"
+_MODEL, _STEERING, SCORING = "Model", "Steering", "On-topic rate and surprisal"
 
 CORPUS_HELP = "Dialogue pairs: JSON Lines, CSV or TSV with 'utterance' and 'response'."
 Language = Annotated[Literal["en", "ja"] | None, Option(help="The language of the words.", show_default="detected")]
@@ -39,16 +41,41 @@ Index = Annotated[
 ]
 Plain = Annotated[bool, Option("--plain", help="The model alone, with no steering.", rich_help_panel=_STEERING)]
 Alpha = Annotated[float | None, Option(help="How strongly related words are boosted.", rich_help_panel=_STEERING)]
-Strategy = Annotated[str, Option(help="greedy, beam, sampling, top-k, top-p or mmi-antilm.", rich_help_panel=_STEERING)]
-Form = Annotated[forms.Form, Option(help="'paper' is the literal formulas.", rich_help_panel=_STEERING)]
+Strategy = Annotated[
+    str | None, Option(help=f"One of {', '.join(STRATEGIES)}.", show_default="greedy", rich_help_panel=_STEERING)
+]
+Form = Annotated[
+    forms.Form | None,
+    Option(help="'paper' is the literal formulas.", show_default="default", rich_help_panel=_STEERING),
+]
 Explain = Annotated[
     bool, Option("--explain", help="Show which words were boosted, and why.", rich_help_panel=_STEERING)
 ]
+BackwardModel = Annotated[
+    str | None,
+    Option(help="For mmi-bidi: one trained with --reverse.", show_default="the model", rich_help_panel=_STEERING),
+]
+Settings = Annotated[
+    Path | None, Option(help="What `tune` saved. Other flags take precedence.", rich_help_panel=_STEERING)
+]
+
+Judge = Annotated[
+    str | None,
+    Option(help="For surprisal.", show_default="SmolLM2-360M-Instruct, or gpt2 for that", rich_help_panel=SCORING),
+]
+Encoder = Annotated[
+    str | None,
+    Option(help="For the on-topic rate.", show_default="e5-small-v2, for English", rich_help_panel=SCORING),
+]
 
 
-def load_responder(model: str | None, alpha: float | None, **settings: Any) -> "Responder":
-    require_at_least("alpha", alpha or 0, 0)  # before the seconds that importing torch takes
+def listed(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
+def load_responder(**flags: Any) -> "Responder":
+    require_at_least("alpha", flags.get("alpha") or 0, 0)  # before the seconds that importing torch takes
     terminal.quiet_libraries()
-    from hf_relatedness.responder import DEFAULT_MODEL, Responder
+    from hf_relatedness.responder import Responder
 
-    return Responder.from_pretrained(DEFAULT_MODEL if model is None else model, alpha=alpha, **settings)
+    return Responder.from_pretrained(**flags)

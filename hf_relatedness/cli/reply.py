@@ -41,8 +41,10 @@ def reply(
     index: options.Index = None,
     plain: options.Plain = False,
     alpha: options.Alpha = None,
-    strategy: options.Strategy = "greedy",
-    form: options.Form = "default",
+    strategy: options.Strategy = None,
+    form: options.Form = None,
+    backward_model: options.BackwardModel = None,
+    settings: options.Settings = None,
     explain: options.Explain = False,
 ) -> None:
     """Reply to utterances, as JSON Lines in input order."""
@@ -51,8 +53,10 @@ def reply(
     exchanges, total = _exchanges(utterances, source)
     with _sink(output, source) as sink:
         responder = options.load_responder(
-            model,
-            alpha,
+            model=model,
+            settings=settings,
+            backward_model=backward_model,
+            alpha=alpha,
             index=index,
             plain=plain,
             strategy=strategy,

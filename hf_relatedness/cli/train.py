@@ -1,5 +1,6 @@
 """`hf-relatedness train`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,6 +8,7 @@ from typer import Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
+from hf_relatedness.data.dialogue import read_pairs
 from hf_relatedness.data.lines import require_file
 
 _MODEL, _TRAINING = "Model (by default, that of Aso et al.)", "Training"
@@ -26,6 +28,7 @@ def train(
     valid: Annotated[Path | None, Option(help="Validation pairs.", show_default="5% of the corpus")] = None,
     language: options.Language = None,
     preset: Annotated[Literal["aso", "akama"] | None, Option(help="A paper's exact sizes and settings.")] = None,
+    reverse: Annotated[bool, Option("--reverse", help="Predict utterances from responses, for mmi-bidi.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model that is there.")] = False,
     vocabulary: Annotated[int | None, _size("The most words to keep.", "30,000")] = None,
     vectors: Annotated[Path | None, _setting("GloVe or word2vec text, which sets the embedding size.", "none")] = None,
@@ -80,8 +83,19 @@ def train(
     )
     config = RecurrentSeq2SeqConfig.from_preset(preset or "aso", **sizes)
     settings = TrainingSettings.from_preset(preset, **changes) if preset else TrainingSettings(**changes)
+
+    def pairs(path: Path) -> Iterator[tuple[str, str]]:
+        return ((second, first) if reverse else (first, second) for first, second in read_pairs(path))
+
     train_seq2seq(
-        corpus, output, config, settings, valid=valid, vectors=vectors, language=language, overwrite=overwrite
+        pairs(corpus),
+        output,
+        config,
+        settings,
+        valid=pairs(valid) if valid else None,
+        vectors=vectors,
+        language=language,
+        overwrite=overwrite,
     )
 
 

@@ -35,7 +35,7 @@ def find_header(head: list[str], names: ColumnNames, required: Collection[str]) 
         splits = {delimiter: cells(line, delimiter) for delimiter in DELIMITERS}
         for delimiter, row in sorted(splits.items(), key=lambda split: -len(split[1])):
             columns = match_columns(row, names)
-            if all(role in columns for role in required):
+            if columns and all(role in columns for role in required):
                 return Layout(delimiter, columns, len(row), number)
     return None
 
@@ -44,8 +44,10 @@ def cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), [])
 
 
-def read_rows(path: Path, lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, dict[str, str]]]:
-    """Line number and named cells of each row that is not blank. `lines` is the whole file."""
+def read_rows(
+    path: Path, lines: Iterable[str], layout: Layout, keep_blank: bool = False
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Line number and named cells of each row. `lines` is the whole file."""
     lines = iter(lines)
     for _ in range(layout.skipped_lines):
         next(lines)
@@ -56,7 +58,7 @@ def read_rows(path: Path, lines: Iterable[str], layout: Layout) -> Iterator[tupl
             row = [cell.strip() for cell in row]
             if any(row[layout.width :]):
                 raise csv.Error(f"more than {layout.width} columns")
-            if any(row):
+            if keep_blank or any(row):
                 row += [""] * (layout.width - len(row))
                 yield number, {role: row[position] for role, position in layout.columns.items()}
     except csv.Error as error:

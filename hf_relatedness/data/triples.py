@@ -1,5 +1,6 @@
 """Edges from the ConceptNet dump, triple files, edge lists and networkx graphs."""
 
+import json
 import os
 import re
 from collections import Counter
@@ -48,6 +49,9 @@ def _from_file(path: Path, language: str) -> Iterator[Triple]:
     if any(line.startswith("/a/[") for line in head):
         yield from _conceptnet(path, lines, language)
         return
+    if head and head[0].startswith("{") and '"csk_triples"' in head[0]:
+        yield from _commonsense_conversation(path, head[0])
+        return
     layout = _header(head) or _layout_without_header(path, head)
     for number, row in tables.read_rows(path, lines, layout):
         if not (row["head"] and row["tail"]):
@@ -66,6 +70,15 @@ def _conceptnet(path: Path, lines: Iterable[str], language: str) -> Iterator[Tri
             raise InputError(f"{path}, line {number}: a ConceptNet row has five tab-separated columns")
         if row[2].startswith(prefix) and row[3].startswith(prefix):
             yield row[2].split("/")[3], row[1].removeprefix("/r/"), row[3].split("/")[3]
+
+
+def _commonsense_conversation(path: Path, line: str) -> list[Triple]:
+    """Its `resource.txt` is one line of JSON, in which a triple is "head, Relation, tail"."""
+    try:
+        triples = (triple.split(", ") for triple in json.loads(line)["csk_triples"])
+        return [(head, relation, tail) for head, relation, tail in triples]
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f'{path}: expected a line of JSON whose csk_triples are "head, Relation, tail"') from error
 
 
 def _header(head: list[str]) -> tables.Layout | None:

@@ -1,28 +1,78 @@
-"""The decoding strategies of Aso et al., with the paper's settings."""
+"""How replies are searched for and chosen: the strategies of the papers, with their settings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+from hf_relatedness.errors import InputError, require_at_least, require_one_of
 
 
 @dataclass(frozen=True)
 class Strategy:
-    """Arguments for `generate()`, and whether MMI-antiLM joins the other processors."""
+    """Arguments for `generate()`, and what goes with them.
+
+    Args:
+        anti_lm: whether MMI-antiLM, with `anti_lm_weight`, joins the other processors.
+        rerank: how to choose among the candidates: by sentence PMI, or by MMI-bidi with `backward_weight`.
+        samples: the candidates to draw, when sampling without beams. With beams, each finished beam is one.
+        groups: searches of `num_beams` each that run side by side. Each avoids, by `diversity_penalty` nats,
+            the tokens that those before it chose at the same step.
+    """
 
     generation: Mapping[str, Any] = field(default_factory=dict)
     anti_lm: bool = False
+    anti_lm_weight: float = 0.6
+    rerank: Literal["pmi", "mmi-bidi"] | None = None
+    backward_weight: float = 0.5
+    samples: int = 1
+    groups: int = 1
+    diversity_penalty: float = 0.8
+
+    def __post_init__(self) -> None:
+        for name in ("anti_lm_weight", "backward_weight", "diversity_penalty"):
+            require_at_least(name, getattr(self, name), 0)
+        for name, count in {"samples": self.samples, "groups": self.groups, "num_beams": self.beams}.items():
+            require_at_least(name, count, 1)
+        if self.rerank is not None:
+            require_one_of("rerank", self.rerank, ("pmi", "mmi-bidi"))
+        if self.backward_weight > 1:
+            raise InputError(f"backward_weight must be from 0 to 1, not {self.backward_weight}")
+        if self.groups > 1 and self.is_sampled:
+            raise InputError("groups are for search; samples differ by themselves")
+        if self.samples > 1 and (self.beams > 1 or not self.is_sampled):
+            raise InputError("samples need do_sample, and no beams")
+
+    @property
+    def beams(self) -> int:
+        return int(self.generation.get("num_beams", 1))
+
+    @property
+    def is_sampled(self) -> bool:
+        return bool(self.generation.get("do_sample"))
+
+    @property
+    def rows(self) -> int:
+        """The rows of a batch that one utterance takes, which is also its number of candidates."""
+        return self.beams * self.samples * self.groups
 
     def arguments(self) -> dict[str, Any]:
         """Complete enough that a model's own `generation_config` cannot turn this into another strategy."""
-        sampling = {"temperature": 1.0, "top_k": 0, "top_p": 1.0} if self.generation.get("do_sample") else {}
-        return {"do_sample": False, "num_beams": 1, **sampling, **self.generation, "num_return_sequences": 1}
+        sampling = {"temperature": 1.0, "top_k": 0, "top_p": 1.0} if self.is_sampled else {}
+        wanted = self.beams * self.samples
+        return {"do_sample": False, "num_beams": 1, **sampling, **self.generation, "num_return_sequences": wanted}
 
+
+_BEAM = {"num_beams": 5, "length_penalty": 1.0, "early_stopping": "never"}
 
 STRATEGIES = {
     "greedy": Strategy(),
-    "beam": Strategy({"num_beams": 5, "length_penalty": 1.0, "early_stopping": "never"}),
+    "beam": Strategy(_BEAM),
+    "beam-rerank": Strategy(_BEAM, rerank="pmi"),
     "sampling": Strategy({"do_sample": True, "temperature": 0.6}),
     "top-k": Strategy({"do_sample": True, "temperature": 0.6, "top_k": 32}),
     "top-p": Strategy({"do_sample": True, "temperature": 0.8, "top_p": 0.6}),
     "mmi-antilm": Strategy(anti_lm=True),
+    "mmi-bidi": Strategy(_BEAM | {"num_beams": 10}, rerank="mmi-bidi"),
+    "diverse-beam": Strategy(groups=5, rerank="pmi"),
+    "beam-sampling": Strategy({"do_sample": True, "num_beams": 3, "length_penalty": 1.0, "early_stopping": False}),
 }

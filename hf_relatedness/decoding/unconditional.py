@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from hf_relatedness.decoding.raw_logits import unwrap
+from hf_relatedness.likelihood import zeroed
 
 
 class UnconditionalModel:
@@ -63,8 +64,7 @@ class UnconditionalModel:
     def _encoder_inputs(self, rows: int) -> dict[str, Any]:
         if self._encoded is None:
             ids = torch.tensor([self._prompt], device=self._model.device)
-            self._encoded = self._model.get_encoder()(input_ids=ids, return_dict=True)
-        # Every output is batch-first; a recurrent encoder's include the decoder's initial state.
-        parts = {name: part * (not self._zero_encoder) for name, part in self._encoded.items()}
-        expanded = {name: part.expand(rows, *part.shape[1:]) for name, part in parts.items()}
+            encoded = self._model.get_encoder()(input_ids=ids, return_dict=True)
+            self._encoded = zeroed(encoded) if self._zero_encoder else encoded
+        expanded = {name: part.expand(rows, *part.shape[1:]) for name, part in self._encoded.items()}  # batch-first
         return {"encoder_outputs": type(self._encoded)(**expanded)}

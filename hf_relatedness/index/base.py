@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from hf_relatedness import lexicon
@@ -16,6 +17,7 @@ from hf_relatedness.errors import InputError, LanguageWarning
 from hf_relatedness.forms import Form
 from hf_relatedness.index import folder
 from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.sentences import Sentences, numbering
 from hf_relatedness.words import fold_term, phrases
 
 if TYPE_CHECKING:
@@ -130,6 +132,14 @@ class RelatednessIndex(ABC):
                 stacklevel=2,
             )
         return self._scores(utterances, [language != self.language for language in languages])
+
+    def score_replies(self, utterances: Sequence[str], replies: Sequence[str]) -> NDArray[np.float64]:
+        """For reranking: with a corpus, each reply's sentence PMI (eq. 13); else the mean score of its words."""
+        rows = {utterance: row for row, utterance in enumerate(dict.fromkeys(utterances))}
+        scores, sentences = self.scores(list(rows)), Sentences.split(replies, self.language, numbering())
+        row = np.array([rows[utterance] for utterance in utterances], dtype=np.intp)[sentences.rows]
+        column = sentences.positions_in(self.positions)[sentences.ids]
+        return sentences.means(scores[row, column] * (column >= 0) if len(row) else np.zeros(0))
 
     @cached_property
     def positions(self) -> dict[str, int]:

@@ -1,17 +1,17 @@
 """How often words meet across an utterance and its response, and the PMI that follows."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, count, islice
-from typing import Self
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from hf_relatedness.forms import Form
-from hf_relatedness.words import split
+from hf_relatedness.sentences import Sentences, numbering
 
 _CHUNK_CHARACTERS = 8_000_000  # text counted at a time; memory beyond that goes only to distinct word pairs
 _BATCH_PAIRS = 1_000
@@ -30,16 +30,15 @@ class PairCounts:
 
     @classmethod
     def count(cls, pairs: Iterable[tuple[str, str]], language: str) -> Self:
-        positions: dict[str, int] = defaultdict(count().__next__)
+        positions = numbering()
         total = 0
         together = sparse.csr_array((0, 0), dtype=np.int32)
         alone = np.zeros((2, 0), dtype=np.int64)
         pairs = iter(pairs)
         while chunk := _take_chunk(pairs):
-            sides = [_holds([pair[side] for pair in chunk], language, positions) for side in (0, 1)]
+            split = [Sentences.split(texts, language, positions) for texts in zip(*chunk, strict=True)]
+            sides = [sentences.counts().sign() for sentences in split]
             size = len(positions)
-            for side in sides:
-                side.resize(len(chunk), size)
             together.resize(size, size)
             together += sides[0].T.tocsr() @ sides[1]
             alone = np.pad(alone, ((0, 0), (0, size - alone.shape[1]))) + [side.sum(axis=0) for side in sides]
@@ -55,13 +54,36 @@ class PairCounts:
         cells = self.together.tocoo()
         counted = cells.data > (0 if form == "paper" else 1)
         row, column, seen = cells.row[counted], cells.col[counted], cells.data[counted].astype(np.float64)
-        by_chance = self.in_utterances[row] * self.in_responses[column] / self.pairs
         if form == "paper":
-            bits = np.log2(seen / by_chance)
+            bits = self._bits(row, column, seen)
         else:
-            bits = np.log2(np.maximum((seen - np.sqrt(seen)) / by_chance, 1)) * (seen - 1) / (seen + 4)
+            bits = self._bits(row, column, seen - np.sqrt(seen)).clip(min=0) * (seen - 1) / (seen + 4)
         kept = bits > (0 if form == "paper" else _FAINTEST_BITS)
         return sparse.csr_array((bits[kept], (row[kept], column[kept])), shape=cells.shape)
+
+    def pmi_between(self, sources: NDArray[np.int64], targets: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Eq. 8 for given pairs of positions, whatever its sign; 0 where they never met, or either is -1."""
+        keys, seen = self._cells
+        wanted = np.where((sources < 0) | (targets < 0), -1, sources * len(self.words) + targets)
+        places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        met = keys[places] == wanted
+        bits = np.zeros(len(wanted))
+        bits[met] = self._bits(sources[met], targets[met], seen[places[met]])
+        return bits
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {word: position for position, word in enumerate(self.words)}
+
+    def _bits(self, sources: NDArray[Any], targets: NDArray[Any], seen: NDArray[Any]) -> NDArray[np.float64]:
+        by_chance = self.in_utterances[sources] * self.in_responses[targets] / self.pairs
+        return np.asarray(np.log2(seen / by_chance))
+
+    @cached_property
+    def _cells(self) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+        """Sorted keys and their counts; scipy's own look-up scans a whole row for each of a few pairs."""
+        cells = self.together.sorted_indices().tocoo()
+        return cells.row.astype(np.int64) * len(self.words) + cells.col, cells.data
 
 
 def _take_chunk(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -71,18 +93,3 @@ def _take_chunk(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
         chunk += batch
         characters += sum(map(len, chain.from_iterable(batch)))
     return chunk
-
-
-def _holds(sentences: list[str], language: str, positions: dict[str, int]) -> sparse.csr_array:
-    """[sentences, words so far], 1 where a sentence holds a word. New words are added to `positions`."""
-    columns: list[int] = []
-    ends = [0]
-    position = positions.__getitem__
-    for sentence in sentences:
-        columns += map(position, split(sentence, language))
-        ends.append(len(columns))
-    arrays = np.ones(len(columns), dtype=np.int32), np.array(columns, dtype=np.int32), np.array(ends, dtype=np.int32)
-    holds = sparse.csr_array(arrays, shape=(len(sentences), len(positions)))
-    holds.sum_duplicates()
-    holds.data[:] = 1
-    return holds

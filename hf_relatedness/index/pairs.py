@@ -23,6 +23,8 @@ from hf_relatedness.index.counts import PairCounts
 from hf_relatedness.index.explanation import Explanation
 from hf_relatedness.index.folder import StoredIndex
 from hf_relatedness.index.reach import Reach, closeness
+from hf_relatedness.index.sentence_pmi import sentence_pmi
+from hf_relatedness.sentences import Sentences, numbering
 from hf_relatedness.words import SPLITTINGS, split
 
 _FULL_BITS = 3.0
@@ -76,6 +78,12 @@ class PairIndex(RelatednessIndex):
         sources = [f"{self.counts.pairs:,} pairs"] if self.counts else []
         sources += [f"{len(self.graph.edges):,} edges"] if self.graph else []
         return f"an index of {len(self.words):,} words ({self.language}) from {' and '.join(sources)}"
+
+    def score_replies(self, utterances: Sequence[str], replies: Sequence[str]) -> NDArray[np.float64]:
+        if self.counts is None:
+            return super().score_replies(utterances, replies)
+        asked, said = (Sentences.split(texts, self.language, numbering()) for texts in (utterances, replies))
+        return sentence_pmi(self.counts, asked, said)
 
     def _scores(self, utterances: Sequence[str], foreign: Sequence[bool]) -> sparse.csr_array:
         # A foreign utterance needs no special care here: only the words that the index knows have any effect.

@@ -8,8 +8,9 @@ from typing import Any
 from tqdm.auto import tqdm
 from transformers import TrainerCallback
 
+from hf_relatedness.plots import can_plot
 from hf_relatedness.terminal import printable
-from hf_relatedness.training.loss_plot import can_plot, plot_losses
+from hf_relatedness.training.loss_plot import plot_losses
 
 _SAMPLE_TOKENS = 30
 

@@ -1,0 +1,155 @@
+"""`hf-relatedness tune`."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from hf_relatedness import plots, terminal, text_tables
+from hf_relatedness.cli import options
+from hf_relatedness.data.dialogue import read_exchanges
+from hf_relatedness.errors import InputError
+from hf_relatedness.metrics.names import METRICS
+from hf_relatedness.outputs import staged
+from hf_relatedness.settings import FILE_NAME, Settings, settings_file
+from hf_relatedness.tuning.grid import VARIABLE, grid
+from hf_relatedness.tuning.limits import Limits
+
+if TYPE_CHECKING:
+    from hf_relatedness.tuning.search import Trial, Tuning
+
+_GRID, _LIMITS = "Grid", "Limits, against the plain model"
+_USUAL = Limits()
+
+
+def tune(
+    source: Annotated[Path, Option("--input", help="Utterances like those to come, but not your test set.")],
+    output: Annotated[Path, Option(help="A folder for the settings and the plot, or the settings' .json file.")],
+    count: Annotated[int, Option(min=2, help="Utterances to search on; as many more check the winner.")] = 200,
+    relevance: Annotated[Literal["on-topic", "pmi", "ent"], Option(help="What to maximise.")] = "on-topic",
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace settings that are there.")] = False,
+    model: options.Model = None,
+    system: options.System = None,
+    max_new_tokens: options.MaxNewTokens = 64,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    trust_remote_code: options.TrustRemoteCode = False,
+    index: options.Index = None,
+    form: options.Form = "default",
+    backward_model: options.BackwardModel = None,
+    alphas: Annotated[
+        str | None, Option(help="Such as 3,6,9.", show_default="five around the default", rich_help_panel=_GRID)
+    ] = None,
+    strategies: Annotated[str, Option(help="Such as greedy,mmi-antilm.", rich_help_panel=_GRID)] = "greedy",
+    vary: Annotated[
+        list[str] | None,
+        Option(help=f"Such as temperature=0.6,0.8; any of {', '.join(VARIABLE)}.", rich_help_panel=_GRID),
+    ] = None,
+    max_echo: Annotated[float, Option(help="Its rise, in points.", rich_help_panel=_LIMITS)] = _USUAL.echo,
+    max_repeats: Annotated[
+        float, Option(help="Their rise, in points; 5% always passes.", rich_help_panel=_LIMITS)
+    ] = _USUAL.repeats,
+    max_surprisal: Annotated[float, Option(help="Its rise, in nats.", rich_help_panel=_LIMITS)] = _USUAL.surprisal,
+    max_length: Annotated[float, Option(help="Its change, in percent.", rich_help_panel=_LIMITS)] = _USUAL.length,
+    judge: options.Judge = None,
+    encoder: options.Encoder = None,
+) -> None:
+    """Find the most relevant settings that keep echo, repeats, surprisal and length within limits."""
+    varied = {name.strip(): _numbers("--vary", values) for name, _, values in (v.partition("=") for v in vary or ())}
+    points = grid(form or "default", alphas and _numbers("--alphas", alphas), options.listed(strategies), varied)  # type: ignore[arg-type]
+    limits = Limits(max_echo, max_repeats, max_surprisal, max_length)
+    files = _files(output, source, overwrite)
+    utterances = [exchange.utterance for exchange in read_exchanges(source)]
+    chosen = Settings(model, index, backward_model, system, form or "default", alpha=0.0)
+    responder = options.load_responder(
+        model=model,
+        index=index,
+        backward_model=backward_model,
+        form=form,
+        system=system,
+        max_new_tokens=max_new_tokens,
+        device=device,
+        dtype=dtype,
+        trust_remote_code=trust_remote_code,
+    )
+    from hf_relatedness.tuning.search import tune as search
+
+    numbers = iter(range(1, len(points) + 2))
+    tuning = search(
+        responder,
+        utterances,
+        points,
+        relevance=relevance,
+        limits=limits,
+        count=count,
+        seed=seed or 0,
+        judge=judge,
+        encoder=encoder,
+        on_trial=lambda trial: terminal.note(f"{next(numbers)} of {len(points) + 1} done: {trial.name}"),
+    )
+    if best := tuning.best.point:
+        chosen = replace(chosen, alpha=best.alpha, strategy=best.strategy)
+    else:  # in the default form, an alpha of 0 is the plain model
+        chosen = replace(chosen, form="default")
+    _save(tuning, chosen, *files)
+    print(_summary(tuning))
+    terminal.note(f"Saved {files[0]}. Use it with: hf-relatedness chat --settings {output}")
+
+
+def _numbers(flag: str, text: str) -> list[float]:
+    try:
+        return [float(number) for number in options.listed(text) or [""]]
+    except ValueError as error:
+        raise InputError(f"{flag} takes numbers between commas, not {text!r}") from error
+
+
+def _files(output: Path, source: Path, overwrite: bool) -> tuple[Path, Path, Path]:
+    """Where the settings, the trials and the plot go. Refuses now what would fail or destroy something later."""
+    path = settings_file(output)
+    stem = "" if path.name == FILE_NAME else f"{path.stem}."
+    files = path, path.with_name(f"{stem}trials.json"), path.with_name(f"{stem}trade-off.png")
+    if any(folder.is_file() for folder in path.parents):
+        raise InputError(f"--output {output} is a file or under one; give a folder, or a name that ends in .json")
+    for file in filter(Path.exists, files):
+        if file.is_dir() or (source.exists() and file.samefile(source)):
+            raise InputError(f"{file} is a folder or the input; choose another --output")
+        if not overwrite:
+            raise InputError(f"{file} exists; use --overwrite to replace it")
+    return files
+
+
+def _save(tuning: "Tuning", settings: Settings, path: Path, trials_path: Path, plot_path: Path) -> None:
+    from hf_relatedness.tuning.trade_off_plot import plot_trade_off
+
+    settings.save(path)
+    trials = {trial.name: trial.scores | {"past-limits": trial.broken} for trial in tuning.trials}
+    record = {"best": tuning.best.name, "limits": asdict(tuning.limits), "trials": trials}
+    record["held-out" if tuning.is_held_out else "searched"] = tuning.report.to_dict()
+    with staged(trials_path) as draft:
+        draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    if plots.can_plot():
+        plot_trade_off(tuning, plot_path)
+    else:
+        terminal.note('warning: the plot needs the "plot" extra: pip install matplotlib')
+
+
+def _summary(tuning: "Tuning") -> str:
+    from hf_relatedness.metrics.report_text import figure
+
+    def verdict(trial: "Trial") -> str:
+        return "chosen" if trial is tuning.best else f"past {', '.join(trial.broken)}" if trial.broken else ""
+
+    names = list(tuning.best.scores)
+    rows = [[trial.name, *(figure(n, trial.scores[n]) for n in names), verdict(trial)] for trial in tuning.trials]
+    if tuning.best.point is None:
+        ending = "Nothing beat the plain model within the limits, so the settings switch steering off."
+    elif tuning.is_held_out:
+        ending = "The choice, on utterances that the search did not see:"
+    else:
+        ending = "The choice, on the utterances that it was chosen on, which flatter it; give more to have it checked:"
+    return "\n\n".join(
+        [text_tables.aligned([["", *map(METRICS.__getitem__, names), ""], *rows]), ending, str(tuning.report)]
+    )

@@ -1,0 +1,79 @@
+"""The scores of several systems, and their differences from the first."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any, NamedTuple, Self
+
+from hf_relatedness.metrics.bootstrap import RESAMPLES, paired_intervals
+from hf_relatedness.metrics.statistic import Statistic
+
+
+class Difference(NamedTuple):
+    value: float
+    low: float  # of the 95% interval
+    high: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+@dataclass(frozen=True)
+class Report:
+    scores: dict[str, dict[str, float]]  # by system, then metric
+    differences: dict[str, dict[str, Difference]]  # of each system but the first
+    signatures: dict[str, str]  # by metric
+    left_out: dict[str, str]  # metric -> why
+    caveats: list[str]
+    rows: int
+    seed: int
+
+    @classmethod
+    def of(cls, statistics: Mapping[str, Mapping[str, Statistic]], left_out: dict[str, str], seed: int = 0) -> Self:
+        (baseline, first), *others = statistics.items()
+        scores = {system: {name: own[name].value for name in first} for system, own in statistics.items()}
+        intervals = iter(paired_intervals([(first[name], own[name]) for _, own in others for name in first], seed))
+        differences = {
+            system: {
+                name: Difference(scores[system][name] - scores[baseline][name], *next(intervals)) for name in first
+            }
+            for system, _ in others
+        }
+        signatures = {name: signed(name, statistic) for name, statistic in first.items()}
+        caveats = [statistic.caveat for statistic in first.values() if statistic.caveat]
+        rows = max((len(statistic.rows) for statistic in first.values()), default=0)
+        return cls(scores, differences, signatures, left_out, caveats, rows, seed)
+
+    def notes(self) -> list[str]:
+        """What was left out and why, and what else a reader must know."""
+        reasons = dict.fromkeys(self.left_out.values())
+        lacking = {reason: [name for name, why in self.left_out.items() if why == reason] for reason in reasons}
+        return [f"{', '.join(names)} left out: {reason}" for reason, names in lacking.items()] + self.caveats
+
+    def to_dict(self) -> dict[str, dict[str, Any]]:
+        """`{system: {metric: score, "signatures": {...}}}`, with `differences` and `left-out` if there are any."""
+        result: dict[str, dict[str, Any]] = {system: dict(scores) for system, scores in self.scores.items()}
+        for system, differences in self.differences.items():
+            result[system]["differences"] = {name: difference._asdict() for name, difference in differences.items()}
+        for system, entry in result.items():
+            entry["signatures"] = dict(self.signatures)
+            if system in self.differences:
+                entry["signatures"]["differences"] = f"paired-bootstrap|95%|resamples:{RESAMPLES}|seed:{self.seed}"
+            if self.left_out:
+                entry["left-out"] = self.left_out
+        return result
+
+    def to_markdown(self) -> str:
+        from hf_relatedness.metrics.report_text import as_markdown
+
+        return as_markdown(self)
+
+    def __str__(self) -> str:
+        from hf_relatedness.metrics.report_text import as_text
+
+        return as_text(self)
+
+
+def signed(name: str, statistic: Statistic) -> str:
+    return f"{name}|{statistic.signature}|hf-relatedness:{version('hf-relatedness')}"

@@ -1,0 +1,24 @@
+"""Pictures, where the "plot" extra is installed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from hf_relatedness.outputs import staged
+
+
+def can_plot() -> bool:
+    return find_spec("matplotlib") is not None
+
+
+@contextmanager
+def figure(path: Path, inches: tuple[float, float]) -> Iterator[Any]:
+    """A matplotlib figure to draw on, which is then saved as a PNG."""
+    from matplotlib.figure import Figure
+
+    drawing = Figure(figsize=inches, layout="constrained")
+    yield drawing
+    with staged(path) as draft:
+        drawing.savefig(draft, format="png", dpi=120)

@@ -1,0 +1,1 @@
+"""Judgement by people: a blind sheet to fill in, and the scores of filled ones."""

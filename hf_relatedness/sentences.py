@@ -1,0 +1,89 @@
+"""Many texts as one array of word numbers, so that counting is array work."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from hf_relatedness.words import split
+
+_PAIRS_AT_A_TIME = 2**18
+
+
+def numbering() -> dict[str, int]:
+    """A table that gives each new word the next number."""
+    return defaultdict(count().__next__)
+
+
+@dataclass(frozen=True)
+class Sentences:
+    numbers: dict[str, int]  # a `numbering`, which other sentences may share and add to
+    ids: NDArray[np.int32]  # end to end
+    starts: NDArray[np.int32]  # [sentences + 1]
+
+    @classmethod
+    def split(cls, texts: Iterable[str], language: str, numbers: dict[str, int]) -> Self:
+        ids: list[int] = []
+        starts = [0]
+        number = numbers.__getitem__
+        for text in texts:
+            ids += map(number, split(text, language))
+            starts.append(len(ids))
+        return cls(numbers, np.array(ids, dtype=np.int32), np.array(starts, dtype=np.int32))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int32]:
+        return np.diff(self.starts)
+
+    @cached_property
+    def rows(self) -> NDArray[np.int64]:
+        """The sentence of each word."""
+        return np.arange(len(self)).repeat(self.lengths)
+
+    def lists(self) -> list[list[int]]:
+        ids, starts = self.ids.tolist(), self.starts.tolist()
+        return [ids[starts[row] : starts[row + 1]] for row in range(len(self))]
+
+    def sums(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """A value for each word -> their sum in each sentence."""
+        return np.bincount(self.rows, values, len(self)).astype(np.float64)
+
+    def means(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """As `sums`, over the length; 0 for an empty sentence."""
+        return np.asarray(self.sums(values) / self.lengths.clip(min=1))
+
+    def positions_in(self, positions: Mapping[str, int]) -> NDArray[np.int64]:
+        """Word number -> the word's position in another table, or -1."""
+        return np.array([positions.get(word, -1) for word in self.numbers], dtype=np.int64)
+
+    def counts(self) -> sparse.csr_array:
+        """[sentences, words]: how often each sentence holds each word."""
+        parts = np.ones(len(self.ids), dtype=np.int32), self.ids, self.starts
+        counts = sparse.csr_array(parts, shape=(len(self), len(self.numbers)), copy=True)
+        counts.sum_duplicates()
+        return counts
+
+    def best_against(
+        self, sources: "Sentences", score: Callable[[NDArray[np.int32], NDArray[np.int32]], NDArray[Any]]
+    ) -> NDArray[np.float64]:
+        """For each word y here, the highest `score(x, y)` over the words x of its row of `sources`; 0 with none."""
+        held = sources.counts()
+        rivals = np.diff(held.indptr)[self.rows]
+        places = np.flatnonzero(rivals)
+        best = np.zeros(len(self.ids))
+        cuts = np.flatnonzero(np.diff(rivals[places].cumsum() // _PAIRS_AT_A_TIME)) + 1
+        for part in np.split(places, cuts) if len(places) else ():
+            sizes = rivals[part]
+            firsts = sizes.cumsum() - sizes
+            x = held.indices[np.arange(sizes.sum()) + (held.indptr[self.rows[part]] - firsts).repeat(sizes)]
+            best[part] = np.maximum.reduceat(score(x, self.ids[part].repeat(sizes)), firsts)
+        return best

@@ -1,0 +1,98 @@
+"""The file in which `tune` saves how to reply, and from which a `Responder` loads it."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from hf_relatedness.decoding.strategies import Strategy
+from hf_relatedness.errors import InputError, require_at_least
+from hf_relatedness.forms import Form, require_form
+from hf_relatedness.outputs import staged
+
+FORMAT = "hf-relatedness-settings"
+FORMAT_VERSION = 1
+FILE_NAME = "settings.json"
+
+_NUMBER = (int, float)
+# A file may set no other argument of `generate()`, since some of those fetch and run code.
+GENERATION_TYPES: dict[str, tuple[type, ...]] = {
+    "do_sample": (bool,),
+    "temperature": _NUMBER,
+    "top_k": (int,),
+    "top_p": _NUMBER,
+    "num_beams": (int,),
+    "length_penalty": _NUMBER,
+    "early_stopping": (bool, str),
+}
+_NAMES = ("model", "index", "backward_model")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None stands for the default."""
+
+    model: str | None = None
+    index: str | None = None
+    backward_model: str | None = None
+    system: str | None = None
+    form: Form = "default"
+    alpha: float | None = None
+    strategy: Strategy = field(default_factory=Strategy)
+
+    def __post_init__(self) -> None:
+        require_form(self.form)
+        require_at_least("alpha", 0 if self.alpha is None else self.alpha, 0)
+        if not all(isinstance(getattr(self, name), str | None) for name in (*_NAMES, "system")):
+            raise InputError("models, the index and the system prompt must be text")
+        require_storable(self.strategy)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Folders are named from where the file is, so that they can all be moved together."""
+        path, content = settings_file(Path(path)), asdict(self)
+        for name in _NAMES:
+            if content[name] is not None and Path(content[name]).is_dir():
+                way = os.path.relpath(Path(content[name]).resolve(), path.resolve().parent)
+                content[name] = f"./{Path(way).as_posix()}"
+        text = json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **content}, indent=2, ensure_ascii=False)
+        with staged(path) as draft:
+            draft.write_text(text + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+        if not path.is_file():
+            raise InputError(f"no such settings file: {path}; see `hf-relatedness tune`")
+        try:
+            content = json.loads(path.read_bytes())
+            if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
+                raise ValueError("it is not a file that `hf-relatedness tune` wrote")
+            if content.pop("format_version", None) != FORMAT_VERSION:
+                raise ValueError("it is in a newer format; upgrade hf-relatedness")
+            for name in _NAMES:
+                if str(content.get(name)).startswith("./"):
+                    content[name] = os.path.normpath(path.resolve().parent / content[name])
+            return cls(strategy=Strategy(**content.pop("strategy", {})), **content)
+        except (AttributeError, RecursionError, TypeError, ValueError) as error:
+            raise InputError(f"cannot use the settings in {path}: {error}") from error
+
+    def under(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The settings as keywords, with those that are `given` in their place."""
+        own = {name: value for name, value in vars(self).items() if value is not None}
+        if given.get("form", self.form) != self.form:  # alpha means another thing in each form
+            own.pop("alpha", None)
+        return own | given
+
+
+def settings_file(path: Path) -> Path:
+    """`path` is the file if it is named so, and else its folder."""
+    return path if path.suffix.lower() == ".json" else path / FILE_NAME
+
+
+def require_storable(strategy: Strategy) -> None:
+    for name, value in strategy.generation.items():
+        if type(value) not in GENERATION_TYPES.get(name, ()):
+            raise InputError(f"settings cannot hold {name}={value!r:.40}, only {', '.join(GENERATION_TYPES)}")
+    if not all(type(count) is int for count in (strategy.samples, strategy.groups)):
+        raise InputError("samples and groups must be whole numbers")

@@ -1,0 +1,1 @@
+"""The grid search for a user's own model and utterances."""

@@ -1,0 +1,199 @@
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import openpyxl
+import pytest
+from markdown_it import MarkdownIt
+
+from hf_relatedness import Scorer
+from hf_relatedness.cli import main
+from hf_relatedness.ratings.scoring import agreement
+
+UTTERANCES = ["my dog barks", "the sea is cold", "I play the guitar"]
+REFERENCES = ["give it a bone", "wear a coat", "play a song"]
+DULL, RICH = ["I see", "", "I see"], ["a bone for the dog", "wear a wetsuit", "I see"]
+
+
+def write(name, **columns):
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write("dull.jsonl", utterance=UTTERANCES, reply=DULL, response=REFERENCES)
+    write("rich.jsonl", utterance=UTTERANCES, reply=RICH, response=REFERENCES)
+    write("test.jsonl", utterance=UTTERANCES, response=REFERENCES)
+
+    def run(command, *more):
+        capsys.readouterr()
+        return main(["evaluate", "--words-only", *command.split(), *more]), *capsys.readouterr()
+
+    return run
+
+
+def test_json_is_what_python_gives(run):
+    status, output, _ = run("dull.jsonl rich.jsonl --json")
+    report = Scorer(words_only=True).compare({"dull.jsonl": DULL, "rich.jsonl": RICH}, UTTERANCES, REFERENCES)
+    found = json.loads(output)
+    assert (status, found) == (0, report.to_dict())
+    assert found["dull.jsonl"]["dist-2"] == 50
+    assert found["rich.jsonl"]["differences"]["length"] == {"value": 2, "low": 0, "high": 3}
+
+
+def test_the_table_has_differences_signatures_and_a_word_on_what_is_left_out(run):
+    write("bare.jsonl", reply=RICH)
+    lines = run("dull.jsonl rich.jsonl")[1].splitlines()
+    assert lines[1].split() == ["Length", "1.33", "3.33", "+2.00", "[+0.00,", "+3.00]"]
+    assert any(line.startswith("dist-2|words:letters-1|over:whole-set") for line in lines)
+    output = run("bare.jsonl")[1]
+    assert "bleu-1, bleu-2, rouge-l, nist, meteor left out: there are no references" in output
+    assert "BLEU" not in output
+    assert "left out: there are no references" in run("bare.jsonl --json")[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("lines.txt", "I see\n\nI see\n"),
+        ("lines.txt", "\ufeffI see\r\n\r\nI see\r\n\r\n\r\n"),
+        ("one-column.csv", "Prediction\nI see\n\nI see\n"),
+        ("shuffled.csv", "input;output\nI play the guitar;I see\nmy dog  barks;I see\nthe sea is cold;\n"),
+        ("null.jsonl", '{"prediction": "I see"}\n{"prediction": null}\n\n{"prediction": "I see"}\n'),
+    ],
+)
+def test_other_systems_files_line_up(run, name, text):
+    Path(name).write_text(text, encoding="utf-8", newline="")
+    expected = json.loads(run("dull.jsonl --json")[1])["dull.jsonl"]
+    assert json.loads(run(f"{name} --input test.jsonl --json")[1])[name] == expected
+    assert json.loads(run(f"{name} rich.jsonl --json")[1])[name] == expected
+
+
+def test_a_corpus_alone_is_scored_by_its_own_responses(run):
+    scores = json.loads(run("test.jsonl --json")[1])["test.jsonl"]
+    assert scores["length"] == pytest.approx(10 / 3)
+    assert "bleu-1" not in scores
+
+
+def test_file_names_stay_text(run):
+    name = "[a](b)|<i>*x*\x1b.jsonl"
+    Path("rich.jsonl").rename(name)
+    html = MarkdownIt("commonmark").enable("table").render(run("dull.jsonl --markdown", name)[1])
+    assert ">[a](b)|&lt;i&gt;*x*\\u001b.jsonl</th>" in html
+    assert "\x1b" not in run("dull.jsonl", name)[1]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("dull.jsonl short.txt", "short.txt has 1 rows but dull.jsonl has 3"),
+        ("dull.jsonl other.jsonl", "other.jsonl has no reply to row 3 of dull.jsonl, 'I play the guitar'"),
+        ("dull.jsonl disagrees.jsonl", "disagrees.jsonl, row 1: its reference"),
+        ("asks.jsonl", "asks.jsonl, row 1: no reply"),
+        ("empty.txt", "empty.txt is empty"),
+        ("absent.jsonl", "no such file"),
+        ("dull.jsonl dull.jsonl", "given twice"),
+        ("dull.jsonl --metrics blue", "must be one of length"),
+        ("short.txt --metrics nist", "nist left out: there are no references"),
+        ("short.txt --sheet s.csv", "give --input"),
+        ("dull.jsonl --sheet rich.jsonl", "exists, and may hold ratings"),
+        ("dull.jsonl --sheet s.pdf", ".xlsx or a .csv"),
+        ("dull.jsonl --ratings short.txt", "not a rating sheet"),
+        ("dull.jsonl --ratings cut.xlsx", "not a whole workbook"),
+    ],
+)
+def test_bad_input_gets_one_line(run, command, cause):
+    Path("short.txt").write_text("I see\n")
+    Path("cut.xlsx").write_text("PK")
+    Path("empty.txt").write_text("\n")
+    write("asks.jsonl", utterance=UTTERANCES)
+    write("other.jsonl", utterance=[*UTTERANCES[:2], "hello"], reply=DULL)
+    write("disagrees.jsonl", utterance=UTTERANCES, reply=DULL, response=UTTERANCES)
+    status, output, errors = run(command)
+    assert (status, output, len(errors.splitlines())) == (1, "", 1)
+    assert cause in errors
+
+
+@pytest.mark.usefixtures("run")
+def test_word_metrics_do_not_wait_for_torch():
+    code = "import sys; from hf_relatedness.cli import main; main(sys.argv[1:]); sys.exit('torch' in sys.modules)"
+    subprocess.run(
+        [sys.executable, "-c", code, "evaluate", "dull.jsonl", "--words-only"], check=True, capture_output=True
+    )
+
+
+def sheet_rows(name):
+    if name.endswith(".xlsx"):
+        return [[cell or "" for cell in row] for row in openpyxl.load_workbook(name).active.values]
+    with Path(name).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file))
+
+
+def fill(name, rows, marks):
+    """As a rater might: sorted another way, and saved with semicolons."""
+    rows = [rows[0], *sorted([*row[:3], marks.get(row[2], ""), "", "fine"] for row in rows[1:])]
+    if name.endswith(".xlsx"):
+        workbook = openpyxl.Workbook()
+        for row in rows:
+            workbook.active.append(row)
+        workbook.save(name)
+    else:
+        with Path(name).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, delimiter=";").writerows(rows)
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_a_sheet_is_blind_and_its_marks_find_their_systems(run, kind):
+    assert (
+        run(f"dull.jsonl rich.jsonl --sheet sheet.{kind}")[0]
+        == run(f"rich.jsonl dull.jsonl --sheet swapped.{kind}")[0]
+        == 0
+    )
+    rows = sheet_rows(f"sheet.{kind}")
+    assert rows == sheet_rows(f"swapped.{kind}")
+    assert rows[0] == ["id", "utterance", "reply", "relevant (1-5)", "natural (1-5)", "comment"]
+    assert len(rows) == 1 + 5  # the reply that both gave is there once
+
+    fill(f"a.{kind}", rows, {"I see": 2, "": 1, "a bone for the dog": 5, "wear a wetsuit": 4})
+    fill(f"b.{kind}", rows, {"I see": "２", "a bone for the dog": "4,0"})
+    found = json.loads(run(f"dull.jsonl rich.jsonl --ratings a.{kind} --ratings b.{kind} --json")[1])
+    assert [found[name]["relevant (1-5)"] for name in found] == pytest.approx([5 / 3, (4.5 + 4 + 2) / 3])
+    assert found["rich.jsonl"]["differences"]["relevant (1-5)"]["high"] == pytest.approx(3)
+    assert "sheets:2|krippendorff-alpha:0.91" in found["rich.jsonl"]["signatures"]["relevant (1-5)"]
+
+    assert "is no reply of these files" in run(f"dull.jsonl --ratings a.{kind}")[2]
+    assert "has no ratings" in run(f"dull.jsonl rich.jsonl --ratings sheet.{kind}")[2]
+    fill(f"c.{kind}", rows, {"wear a wetsuit": 6})
+    assert "relevant must be from 1 to 5, not '6'" in run(f"dull.jsonl rich.jsonl --ratings c.{kind}")[2]
+
+
+def test_neither_system_keeps_a_place_in_the_sheet(run):
+    for name in ("a", "b"):
+        write(f"{name}.jsonl", utterance=[f"line {n}" for n in range(200)], reply=[name] * 200)
+    run("a.jsonl b.jsonl --sheet sheet.csv")
+    rows = sheet_rows("sheet.csv")[1:]
+    assert len(rows) == 200
+    assert 35 < [row[2] for row in rows[::2]].count("a") < 65
+    assert [row[1] for row in rows] != sorted((row[1] for row in rows), key=lambda text: int(text[5:]))
+
+
+def test_cells_stay_text(run):
+    replies = ["=1+1", " +cmd|x", "-2", "@SUM(A1)", "\t=A1", "＝1", "007", "1/2", "TRUE", "so;=1+1", "a\n=1\x07"]
+    write("odd.jsonl", utterance=["=NOW()"] * len(replies), reply=replies)
+    run("odd.jsonl --sheet sheet.csv")
+    run("odd.jsonl --sheet sheet.xlsx")
+    assert {row[1] for row in sheet_rows("sheet.csv")[1:]} == {"'=NOW()"}
+    assert {row[2] for row in sheet_rows("sheet.csv")[1:] if row[2][0] != "'"} == {"so;'=1+1", "a =1\\u0007"}
+    cells = [cell for row in openpyxl.load_workbook("sheet.xlsx").active.iter_rows(max_col=3) for cell in row]
+    assert {cell.data_type for cell in cells} == {"s"}
+    assert {"=1+1", "007", "=NOW()"} <= {cell.value for cell in cells}
+
+
+def test_agreement_by_hand():
+    # Squared differences: within items (0 + 2) / 4 = 1/2; between all values (2·4·2.75) / (4·3) = 11/6.
+    assert agreement([[1, 1], [2, 3], [5]]) == pytest.approx(1 - (1 / 2) / (11 / 6))
+    assert agreement([[1], [2]]) is None
