@@ -26,6 +26,7 @@ from hf_relatedness.index.explanation import Explanation
 from hf_relatedness.index.vocabulary import Vocabulary
 from hf_relatedness.mmi_bidi import MMIBidi
 from hf_relatedness.pretrained import load_generator
+from hf_relatedness.prompt_batch import batch_inputs
 from hf_relatedness.prompts import Prompter
 from hf_relatedness.seq2seq.modeling_recurrent import RecurrentSeq2SeqForConditionalGeneration
 from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
@@ -205,23 +206,13 @@ class Responder:
         self, prompts: list[list[int]], processors: LogitsProcessorList, streamer: ReplyStreamer | None
     ) -> list[list[int]]:
         """The new tokens of each sequence, up to and with the one that ends it."""
-        pad, is_seq2seq = self._limits["pad_token_id"], self.model.config.is_encoder_decoder
-        rows = [torch.tensor(prompt or [pad]) for prompt in prompts]
-        side = "right" if is_seq2seq else "left"
-        ids = torch.nn.utils.rnn.pad_sequence(rows, True, pad, side)
-        mask = torch.nn.utils.rnn.pad_sequence([torch.ones_like(row) for row in rows], True, 0, side)
         arguments = self._limits | self.strategy.arguments()
+        arguments |= batch_inputs(self.model, prompts, arguments["pad_token_id"], arguments["num_return_sequences"])
         if self._is_recurrent and not (streamer or self.strategy.is_sampled):
             arguments["custom_generate"] = fast_generate
-        output = self.model.generate(
-            input_ids=ids.to(self.model.device),
-            attention_mask=mask.to(self.model.device),
-            logits_processor=processors,
-            streamer=streamer,
-            **arguments,
-        )
+        output = self.model.generate(logits_processor=processors, streamer=streamer, **arguments)
         ends = set(self._limits["eos_token_id"] or ())
-        new = output[:, 1 if is_seq2seq else ids.shape[1] :].tolist()
+        new = output[:, 1 if self.model.config.is_encoder_decoder else arguments["input_ids"].shape[1] :].tolist()
         return [row[: next((place + 1 for place, token in enumerate(row) if token in ends), None)] for row in new]
 
     def _processors(self, utterances: list[str]) -> tuple[LogitsProcessorList, list[bool]]:

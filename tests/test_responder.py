@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import tiny
 import torch
+from transformers import AutoModelForCausalLM, MistralConfig
 
-from hf_relatedness import Conversation, InputError, Responder
+from hf_relatedness import Conversation, InputError, Responder, prompt_batch
 from hf_relatedness.decoding.strategies import STRATEGIES
 
 UTTERANCES = ["my laptop", "the dog is a dog and not a cat", "guitar"]
@@ -78,3 +79,21 @@ def test_bad_calls_name_the_cause(words, index):
         responder(tiny.model_for(words), words, index).reply("my dog")
     with pytest.raises(InputError, match="strategy must be one of greedy"):
         Responder.from_pretrained(strategy="best")
+
+
+@pytest.mark.parametrize("strategy", ["greedy", "beam", "mmi-antilm", "diverse-beam"])
+def test_running_the_system_prompt_once_changes_no_reply(model, words, index, strategy, monkeypatch):
+    shared = responder(model, words, index, strategy=strategy, system="a dog is not a cat and " * 6)
+    expected = shared.reply(UTTERANCES)
+    assert ("cache" in prompt_batch.batch_inputs(model, [[4] * 40] * 3, 0, 1)) != model.config.is_encoder_decoder
+    monkeypatch.setattr(prompt_batch, "_FEWEST_TOKENS_SAVED", 10**9)
+    assert shared.reply(UTTERANCES) == expected
+
+
+def test_a_sliding_window_is_never_padded_inside():
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1}
+    model = AutoModelForCausalLM.from_config(
+        MistralConfig(vocab_size=9, intermediate_size=8, sliding_window=4, **sizes)
+    )
+    inputs = prompt_batch.batch_inputs(model, [[4] * 70, [4] * 71], 0, 1)
+    assert (list(inputs), inputs["attention_mask"][0, 0]) == (["input_ids", "attention_mask"], 0)

@@ -48,6 +48,7 @@ class Scorer:
         words_only: leave out the two metrics that run a model.
         model_rows: those two read at most this many replies, drawn at random and the same for every system.
         synonyms: whether METEOR uses WordNet where it is installed.
+        device, dtype: where the models run, and the judge's precision.
     """
 
     def __init__(
@@ -64,6 +65,7 @@ class Scorer:
         model_rows: int = 2_000,
         synonyms: bool = True,
         device: "str | torch.device | None" = None,
+        dtype: str = "float32",
     ) -> None:
         wanted = set(METRICS if metrics is None else [metrics] if isinstance(metrics, str) else metrics)
         for name in wanted or [""]:
@@ -80,7 +82,7 @@ class Scorer:
         self._words_only = words_only
         self._model_rows = model_rows
         self._synonyms = synonyms
-        self._device = device
+        self._device, self._dtype = device, dtype
         self._with_model = cache(self._model_measure)
 
     def compare(
@@ -177,7 +179,7 @@ class Scorer:
         device = choose_device(self._device)
         if name == "surprisal":
             judge = self._judge or judges.judge_for(self._model, language)
-            return Surprisal(_shown(judge), _loader(partial(load_generator, judge, device, "float32"), self._judge))
+            return Surprisal(_shown(judge), _loader(partial(load_generator, judge, device, self._dtype), self._judge))
         encoder = self._encoder or judges.ENCODERS[language]
         if isinstance(self.index, EncoderIndex) and _shown(self.index.encoder_name) == _shown(encoder):
             raise Unavailable(

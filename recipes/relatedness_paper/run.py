@@ -61,7 +61,7 @@ def write_rows(path, fields, rows):
 def require_same_run(arguments):
     """Each stage is skipped where its output is there, so a folder must only ever see one set of inputs."""
     path, description = arguments.output / "run.json", {}
-    for name in ("corpus", "graph", "vectors", "size", "seed"):
+    for name in ("corpus", "graph", "vectors", "size", "epochs", "seed"):
         value = getattr(arguments, name)
         is_file = name in ("corpus", "graph", "vectors") and value and Path(value).exists()
         description[name] = str(Path(value).resolve()) if is_file else value
@@ -98,7 +98,7 @@ def trained_model(arguments, size, train, valid):
     folder = arguments.output / "model"
     if not (folder / "config.json").exists() or (folder / "training-checkpoints").exists():
         config = RecurrentSeq2SeqConfig.from_preset("aso", **size.model)
-        settings = TrainingSettings.from_preset("aso", seed=arguments.seed, **size.training)
+        settings = TrainingSettings.from_preset("aso", epochs=arguments.epochs, seed=arguments.seed, **size.training)
         train_seq2seq(train, folder, config, settings, valid=valid, vectors=arguments.vectors, language="en")
     return folder
 
@@ -154,6 +154,7 @@ def main():
     parser.add_argument(
         "--size", choices=SIZES, default="paper", help="smoke takes seconds, and only shows that it runs"
     )
+    parser.add_argument("--epochs", type=int, default=20, help="the most; training also stops when it no longer helps")
     parser.add_argument("--seed", type=int, default=0, help="for the test pairs, training, sampling and the intervals")
     parser.add_argument("--judge", default="openai-community/gpt2", help="the model that gives surprisal")
     terminal.quiet_libraries()
