@@ -1,0 +1,64 @@
+"""What users would try in place of this package, each with the settings to choose among on validation data."""
+
+import torch
+from transformers import LogitsProcessorList, UnbatchedClassifierFreeGuidanceLogitsProcessor
+
+from hf_relatedness import Responder, Strategy
+
+SETTINGS = {
+    "better prompt": [
+        "Stay on the topic of the user's message, and add one specific, related detail.",
+        "You are a knowledgeable friend. Reply with a concrete fact or opinion about the subject that was mentioned.",
+        "Continue the conversation. Do not apologise. Talk about the same subject in your own words.",
+    ],
+    "sampling": [0.6, 0.8, 1.0],  # the temperature, with top-p 0.9
+    "repetition_penalty": [1.1, 1.2, 1.4],
+    "guidance": [1.5, 2.0, 3.0],
+    "CiteFromPrompt": [0.5, 1.0, 2.0],
+}
+# The built-in guidance crashes on T5, and CiteFromPrompt sees only its decoder's ids, which hold no prompt.
+DECODER_ONLY = {"guidance", "CiteFromPrompt"}
+
+
+class WithProcessor(Responder):
+    """Our prompts and batches, and a peer's processor: `make` takes this object and the rows of a batch."""
+
+    make = None
+
+    def _processors(self, utterances):
+        return LogitsProcessorList([self.make(self, len(utterances))]), [False] * len(utterances)
+
+
+def responder_for(peer, setting, model, tokenizer, **shared):
+    if peer == "better prompt":
+        return Responder(model, tokenizer, None, **shared | {"system": setting})
+    if peer == "sampling":
+        strategy = Strategy({"do_sample": True, "temperature": setting, "top_p": 0.9, "top_k": 50})
+        return Responder(model, tokenizer, None, strategy=strategy, **shared)
+    if peer == "repetition_penalty":
+        return Responder(model, tokenizer, None, strategy=Strategy({"repetition_penalty": setting}), **shared)
+    responder = WithProcessor(model, tokenizer, None, **shared)
+    responder.make = {"guidance": _guidance, "CiteFromPrompt": _cite}[peer](setting)
+    return responder
+
+
+def _guidance(scale):
+    """Against the same prompt with an empty message. Its cache is filled once, which only saves it time."""
+
+    def make(responder, rows):
+        model = responder.model
+        ids = torch.tensor([responder._prompter.encode([""])], device=model.device)
+        cache = model(ids[:, :-1], use_cache=True).cache
+        cache.batch_repeat_interleave(rows)
+        last, mask = ids[:, -1:].expand(rows, -1), torch.ones_like(ids).expand(rows, -1)
+        processor = UnbatchedClassifierFreeGuidanceLogitsProcessor(scale, model, last, mask)
+        processor.unconditional_context["cache"] = cache
+        return processor
+
+    return make
+
+
+def _cite(boost):
+    from logits_processor_zoo.transformers import CiteFromPromptLogitsProcessor
+
+    return lambda responder, _: CiteFromPromptLogitsProcessor(responder.tokenizer, boost)
