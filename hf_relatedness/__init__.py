@@ -7,6 +7,7 @@ from wrapt import register_post_import_hook
 
 if TYPE_CHECKING:
     from hf_relatedness.conversation import Conversation as Conversation
+    from hf_relatedness.decoding.echo_suppressor import EchoSuppressor as EchoSuppressor
     from hf_relatedness.decoding.entity_enhancer import EntityEnhancer as EntityEnhancer
     from hf_relatedness.decoding.fast_generate import fast_generate as fast_generate
     from hf_relatedness.decoding.mmi_anti_lm import MMIAntiLM as MMIAntiLM
@@ -48,6 +49,7 @@ _MODULES = {
     "Conversation": "conversation",
     "Distinct": "metrics.modules",
     "Echo": "metrics.modules",
+    "EchoSuppressor": "decoding.echo_suppressor",
     "EntityEnhancer": "decoding.entity_enhancer",
     "Explanation": "index.explanation",
     "InputError": "errors",

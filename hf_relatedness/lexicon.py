@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
+from importlib.util import find_spec
 from itertools import islice
 
 from hf_relatedness import words
@@ -38,6 +39,20 @@ _FUNCTION_WORDS = _word_set("""
     ll re ve don doesn didn isn wasn aren weren haven hasn wouldn couldn shouldn
     私 僕 俺 何 方 事 時 中 的 様 今 思い 思う 思っ 言う 言っ 出来 本当 笑
 """)
+# Words with which people talk about the talk itself, and not about a subject.
+_SMALL_TALK = _word_set("""
+    tell say said saying mean meant means think thought know knew guess suppose wonder see hear heard understand agree
+    talk explain describe elaborate continue expand clarify keep give show share want need try make makes sense
+    happened sounds sound seems looks true right sure exactly indeed totally absolutely seriously honestly interesting
+    fascinating cool nice great good fine awesome amazing wonderful funny crazy weird strange bad sad sorry love next
+    further bit little detail details example examples info information thing things stuff kind sort way point idea
+    ideas reason
+    教え 聞か 聞き 詳しく 続け 続き 話 話し もっと 例えば 意味 面白い 面白 凄い すごい 良い 確か 他 知り お願い 下さい
+    なるほど
+""")
+_BACK_REFERENCES = _word_set(
+    "it its it's they them their he him his she her that those one ones there それ その そこ 彼 彼女"
+)
 _NUMERAL = re.compile(r"^\d|^[〇一二三四五六七八九十百千万億兆]+$")
 _ODD_NAME = re.compile(r"(?!\d+(?:st|nd|rd|th|s)$)[\W\d]+[^\W\d]")  # but not "2nd" or "90s"
 _HIRAGANA_ONLY = re.compile("[ぁ-ゟー]+")
@@ -70,6 +85,19 @@ def is_content(word: str) -> bool:
 def can_be_topic(term: str) -> bool:
     """`is_content` for an index's terms, which may be names such as "4k tv" and ".net"."""
     return is_content(term) or bool(_ODD_NAME.match(term))
+
+
+def is_small_talk(word: str) -> bool:
+    return word in _SMALL_TALK
+
+
+def is_back_reference(word: str) -> bool:
+    return word in _BACK_REFERENCES
+
+
+@cache
+def can_split_japanese() -> bool:
+    return all(map(find_spec, ("fugashi", "unidic_lite")))
 
 
 def commonest_content_words(language: str, count: int) -> list[str]:

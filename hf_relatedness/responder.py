@@ -4,26 +4,27 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict, replace
+from inspect import signature
 from typing import Any, Self
 
 import torch
 from transformers import LogitsProcessorList
 
 from hf_relatedness.decoding.diverse_groups import DiverseGroups
-from hf_relatedness.decoding.entity_enhancer import EntityEnhancer
 from hf_relatedness.decoding.fast_generate import fast_generate
-from hf_relatedness.decoding.mmi_anti_lm import MMIAntiLM
 from hf_relatedness.decoding.processor import ReplyProcessor
-from hf_relatedness.decoding.repetition_suppressor import RepetitionSuppressor
 from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
 from hf_relatedness.decoding.streamer import ReplyStreamer
 from hf_relatedness.decoding.thinking import CLOSING
-from hf_relatedness.defaults import DEFAULT_MODEL
+from hf_relatedness.defaults import DEFAULT_ALPHAS, DEFAULT_MODEL, STRENGTHS, Strength
 from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
 from hf_relatedness.forms import Form, require_form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.index.subject import Leaning, Messages, Subjects, as_messages
 from hf_relatedness.index.vocabulary import Vocabulary
+from hf_relatedness.intent import Intent, intent_of
 from hf_relatedness.mmi_bidi import MMIBidi
 from hf_relatedness.pretrained import load_generator
 from hf_relatedness.prompt_batch import batch_inputs
@@ -31,6 +32,7 @@ from hf_relatedness.prompts import Prompter
 from hf_relatedness.seq2seq.modeling_recurrent import RecurrentSeq2SeqForConditionalGeneration
 from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
 from hf_relatedness.settings import Settings
+from hf_relatedness.steering import Steering, share_of_default
 
 Name = str | os.PathLike[str]
 
@@ -45,8 +47,11 @@ class Responder:
     It can be shared between threads, which take turns at the model.
 
     Args:
-        strategy: the name of a preset, such as "greedy", "top-p" or "beam-rerank", or a `Strategy` of your own.
-        alpha, form: as for `EntityEnhancer`; the form holds for every processor.
+        strength: "off", "light", "normal" or "strong".
+        strategy: the name of a preset, such as "top-p" or "beam-rerank", or a `Strategy` of your own. By default
+            greedy search, with a light MMI-antiLM for a chat model.
+        alpha, form, topics, never, allow_offensive: as for `EntityEnhancer`. `alpha` is `strength` as a number, and
+            the form holds for every processor.
         system: the system prompt. None is the default one, and "" is none.
         batch_size: utterances generated together; by default 32, and more for the recurrent seq2seq.
         backward: for MMI-bidi, a model trained on reversed pairs, and its tokenizer. By default the model itself.
@@ -58,22 +63,37 @@ class Responder:
         tokenizer: Any,
         index: RelatednessIndex | None,
         *,
-        strategy: str | Strategy = "greedy",
+        strength: Strength | None = None,
+        strategy: str | Strategy | None = None,
         alpha: float | None = None,
         form: Form = "default",
+        topics: Sequence[str] = (),
+        never: Sequence[str] = (),
+        allow_offensive: bool = False,
         system: str | None = None,
         max_new_tokens: int = 64,
         batch_size: int | None = None,
         backward: tuple[Any, Any] | None = None,
     ) -> None:
-        _check_settings(strategy, alpha, form, max_new_tokens, batch_size)
+        _check_settings(strength, strategy, alpha, form, max_new_tokens, batch_size)
         self.model = model.eval()
         self.tokenizer = tokenizer
         self.index = index
-        self.strategy = STRATEGIES[strategy] if isinstance(strategy, str) else strategy
-        self.alpha = alpha
+        self.alpha = DEFAULT_ALPHAS[form] * STRENGTHS[strength or "normal"] if alpha is None else alpha
         self.form = form
-        self._rest = {
+        self.leaning = Leaning(topics, never, allow_offensive)
+        self.strategy = (
+            strategy if isinstance(strategy, Strategy) else STRATEGIES[strategy or usual_strategy(tokenizer, form)]
+        )
+        if strategy is None and self.strategy.anti_lm:
+            weight = self.strategy.anti_lm_weight * share_of_default(self.alpha)
+            self.strategy = replace(self.strategy, anti_lm_weight=weight)
+        self._given = asdict(self.leaning) | {
+            "index": index,
+            "strength": strength,
+            "strategy": strategy,
+            "alpha": alpha,
+            "form": form,
             "system": system,
             "max_new_tokens": max_new_tokens,
             "batch_size": batch_size,
@@ -115,7 +135,7 @@ class Responder:
         if settings is not None:
             options = Settings.load(settings).under(options)
         model, index, backward_model = (options.pop(name, None) for name in ("model", "index", "backward_model"))
-        _check_settings(**{name: value for name, value in options.items() if name not in ("system", "backward")})
+        _check_settings(**{name: options[name] for name in options.keys() & signature(_check_settings).parameters})
         if not (plain or index is None or isinstance(index, RelatednessIndex)):
             index = RelatednessIndex.from_pretrained(index)
         loaded = load_generator(DEFAULT_MODEL if model is None else os.fspath(model), device, dtype, trust_remote_code)
@@ -129,8 +149,8 @@ class Responder:
 
     def changed(self, **changes: Any) -> Self:
         """Another responder on the same loaded model, with these of the constructor's arguments changed."""
-        own = {name: getattr(self, name) for name in ("index", "strategy", "alpha", "form")}
-        other = type(self)(self.model, self.tokenizer, **own | self._rest | changes)
+        dial = {"strength": None, "alpha": None} if changes.keys() & {"strength", "alpha"} else {}
+        other = type(self)(self.model, self.tokenizer, **self._given | dial | changes)
         other._turn = self._turn
         return other
 
@@ -148,7 +168,7 @@ class Responder:
             while waiting:
                 size = max(1, min(self.batch_size, _BATCH_TOKENS // max(1, len(prompts[waiting[0]]))))
                 rows, waiting = waiting[:size], waiting[size:]
-                found = self._candidates([prompts[row] for row in rows], [utterances[row] for row in rows])
+                found = self._candidates([prompts[row] for row in rows], [[utterances[row]] for row in rows])
                 for row, own in zip(rows, found, strict=True):
                     candidates[row] = own
         return candidates
@@ -158,8 +178,8 @@ class Responder:
     ) -> str:
         """The reply to a conversation whose turns alternate, and begin and end with the user's.
 
-        The last turn steers. `on_text` gets the reply piece by piece as it is written, or whole if it is one of
-        several candidates.
+        The user's latest message steers most, and earlier ones fade. `on_text` gets the reply piece by piece as it
+        is written, or whole if it is one of several candidates.
         """
         require_texts("turns", turns)
         if len(turns) % 2 == 0:
@@ -167,31 +187,34 @@ class Responder:
         streams = on_text is not None and self.strategy.rows == 1
         with self._turn, _seeded(seed):
             streamer = ReplyStreamer(self.tokenizer, on_text) if on_text and streams else None
-            reply = self._candidates([self._prompter.encode(turns)], [turns[-1]], streamer)[0][0]
+            reply = self._candidates([self._prompter.encode(turns)], [list(turns[::2])], streamer)[0][0]
         if on_text and not streams:
             on_text(reply)
         return reply
 
-    def explain(self, utterance: str, reply: str) -> list[Explanation]:
-        """The words of `reply` that steering favoured, and why."""
-        return [] if self.index is None or self.alpha == 0 else self.index.explain_reply(utterance, reply)
+    def explain(self, utterance: Messages, reply: str) -> list[Explanation]:
+        """The words of `reply` that steering favoured, and why. `utterance` may be all the user's messages so far."""
+        is_exact = self.form == "default" and intent_of(as_messages(utterance)[-1]) is Intent.EXACT
+        if self.index is None or self.alpha == 0 or is_exact:
+            return []
+        return Subjects(self.index, self.form, self.leaning).explain(utterance, reply)
 
     @torch.inference_mode()
     def _candidates(
-        self, prompts: list[list[int]], utterances: list[str], streamer: ReplyStreamer | None = None
+        self, prompts: list[list[int]], conversations: list[list[str]], streamer: ReplyStreamer | None = None
     ) -> list[list[str]]:
         groups, each = self.strategy.groups, self.strategy.rows
-        processors, is_steered = self._processors([utterance for utterance in utterances for _ in range(groups)])
+        processors, may_rerank = self._processors([messages for messages in conversations for _ in range(groups)])
         rows = self._generate([prompt for prompt in prompts for _ in range(groups)], processors, streamer)
         found: dict[tuple[int, str], list[int]] = {}  # by utterance and text
         for row, ids in enumerate(rows):
             text: str = self.tokenizer.decode(ids, skip_special_tokens=True)
             found.setdefault((row // each, text.rpartition(CLOSING)[2].strip()), ids)
 
-        ranked = [key for key in found if self.strategy.rerank and is_steered[key[0] * groups]]
+        ranked = [key for key in found if self.strategy.rerank and may_rerank[key[0] * groups]]
         merits: dict[tuple[int, str], float] = {}
         if ranked and self.index is not None:
-            asked, texts = [utterances[owner] for owner, _ in ranked], [text for _, text in ranked]
+            asked, texts = [conversations[owner][-1] for owner, _ in ranked], [text for _, text in ranked]
             if self.strategy.rerank == "pmi":
                 scores = self.index.score_replies(asked, texts)
             else:
@@ -215,28 +238,24 @@ class Responder:
         new = output[:, 1 if self.model.config.is_encoder_decoder else arguments["input_ids"].shape[1] :].tolist()
         return [row[: next((place + 1 for place, token in enumerate(row) if token in ends), None)] for row in new]
 
-    def _processors(self, utterances: list[str]) -> tuple[LogitsProcessorList, list[bool]]:
-        """In the order of eq. 12, so that the enhancer sees what the others leave; and which rows are steered."""
-        model, tokenizer, form, strategy = self.model, self.tokenizer, self.form, self.strategy
+    def _processors(self, conversations: list[list[str]]) -> tuple[LogitsProcessorList, list[bool]]:
+        """For the rows of a batch; and which of them may be reranked."""
+        strategy, ends = self.strategy, self._limits["eos_token_id"] or ()
         processors: list[ReplyProcessor] = []
-        is_steered = [False] * len(utterances)
+        may_rerank = [False] * len(conversations)
         if self.index is not None:
-            enhancer = EntityEnhancer(self.index, tokenizer, utterances, self.alpha, form=form, model=model)
-            is_steered = [form == "paper" or has_any for has_any in enhancer.has_related_words]
-            if strategy.anti_lm:
-                weight, prompt = strategy.anti_lm_weight, self._prompter.encode([""])
-                processors.append(MMIAntiLM(model, tokenizer, weight, form=form, unconditional_prompt=prompt))
-            if enhancer.alpha or form == "paper":  # the paper's baselines suppress repeats too
-                processors.append(RepetitionSuppressor(tokenizer, form=form, model=model))
-            for processor in () if all(is_steered) else processors:  # with nothing to boost, the reply is plain
-                processor.only_for = torch.tensor(is_steered, device=model.device)
-            processors.append(enhancer)
+            parts = self.model, self.tokenizer, self._prompter, ends, self.index
+            steering = Steering(*parts, strategy, self.alpha, self.form, self.leaning)
+            processors, may_rerank = steering.processors(conversations)
         if strategy.groups > 1:
-            ends = self._limits["eos_token_id"] or ()
-            processors.append(
-                DiverseGroups(tokenizer, strategy.groups, strategy.beams, strategy.diversity_penalty, ends)
-            )
-        return LogitsProcessorList(processors), is_steered
+            groups = DiverseGroups(self.tokenizer, strategy.groups, strategy.beams, strategy.diversity_penalty, ends)
+            processors.append(groups)
+        return LogitsProcessorList(processors), may_rerank
+
+
+def usual_strategy(tokenizer: Any, form: Form) -> str:
+    """Chat tuning is what gives a model its stock openings; other models lose more by the anti-LM than they gain."""
+    return "light-antilm" if form == "default" and tokenizer.chat_template else "greedy"
 
 
 def _language(tokenizer: Any) -> str:
@@ -245,13 +264,18 @@ def _language(tokenizer: Any) -> str:
 
 
 def _check_settings(
-    strategy: str | Strategy = "greedy",
+    strength: Strength | None = None,
+    strategy: str | Strategy | None = None,
     alpha: float | None = None,
     form: Form = "default",
     max_new_tokens: int = 1,
     batch_size: int | None = None,
 ) -> None:
-    if not isinstance(strategy, Strategy):
+    if strength is not None:
+        require_one_of("strength", strength, STRENGTHS)
+        if alpha is not None:
+            raise InputError("strength and alpha are one dial; give one or the other")
+    if not isinstance(strategy, Strategy | None):
         require_one_of("strategy", strategy, STRATEGIES)
     require_form(form)
     require_at_least("alpha", alpha or 0, 0)

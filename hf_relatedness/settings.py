@@ -80,7 +80,7 @@ class Settings:
     def under(self, given: dict[str, Any]) -> dict[str, Any]:
         """The settings as keywords, with those that are `given` in their place."""
         own = {name: value for name, value in vars(self).items() if value is not None}
-        if given.get("form", self.form) != self.form:  # alpha means another thing in each form
+        if "strength" in given or given.get("form", self.form) != self.form:  # alpha means another thing in each form
             own.pop("alpha", None)
         return own | given
 

@@ -51,7 +51,7 @@ def test_it_writes_every_row_and_resumes_to_the_same_table(recipe):
     assert kept == set(TOPICS.items())  # not by way of "i" and "you"
     assert json.loads(Path("out/model/config.json").read_text())["embedding_size"] == 3
     table, scores = Path("out/table.md").read_text(), json.loads(Path("out/table.json").read_text())
-    assert [len(rows) for rows in scores.values()] == [3] * 8
+    assert [len(rows) for rows in scores.values()] == [4] * 8
     assert f"| {scores['greedy']['paper']['dist-2']:.2f} (36.94) |" in table
     assert scores["greedy"]["default"]["pmi"] > scores["greedy"]["base"]["pmi"]
     assert Path("out/table.png").read_bytes().startswith(b"\x89PNG")

@@ -25,6 +25,10 @@ def chat(
     trust_remote_code: options.TrustRemoteCode = False,
     index: options.Index = None,
     plain: options.Plain = False,
+    strength: options.Strength = None,
+    topics: options.Topics = None,
+    never: options.Never = None,
+    allow_offensive: options.AllowOffensive = False,
     alpha: options.Alpha = None,
     strategy: options.Strategy = None,
     form: options.Form = None,
@@ -37,6 +41,10 @@ def chat(
         model=model,
         settings=settings,
         backward_model=backward_model,
+        strength=strength,
+        topics=topics,
+        never=never,
+        allow_offensive=allow_offensive,
         alpha=alpha,
         index=index,
         plain=plain,
@@ -98,5 +106,7 @@ def _answer(conversation: "Conversation", message: str, explain: bool, seed: int
         return
     print(opening)
     if explain:
-        for line in [str(why) for why in conversation.responder.explain(message, reply)] or ["no boosted words"]:
+        for line in [str(why) for why in conversation.responder.explain(conversation.turns[::2], reply)] or [
+            "no boosted words"
+        ]:
             print(f"     · {terminal.printable(line)}")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from hf_relatedness import forms, terminal
+from hf_relatedness import defaults, forms, terminal
 from hf_relatedness.decoding.strategies import STRATEGIES
 from hf_relatedness.errors import require_at_least
 
@@ -40,9 +40,26 @@ Index = Annotated[
     Option(help="An index folder or Hub repository.", show_default="built on first use", rich_help_panel=_STEERING),
 ]
 Plain = Annotated[bool, Option("--plain", help="The model alone, with no steering.", rich_help_panel=_STEERING)]
-Alpha = Annotated[float | None, Option(help="How strongly related words are boosted.", rich_help_panel=_STEERING)]
+Strength = Annotated[
+    defaults.Strength | None, Option(help="How hard to steer.", show_default="normal", rich_help_panel=_STEERING)
+]
+Alpha = Annotated[float | None, Option(help="The strength as a number; normal is 4.5.", rich_help_panel=_STEERING)]
+Topics = Annotated[
+    list[str] | None, Option("--topic", help="A word or phrase to lean toward; repeatable.", rich_help_panel=_STEERING)
+]
+Never = Annotated[
+    list[str] | None, Option(help="A word or phrase never to boost; repeatable.", rich_help_panel=_STEERING)
+]
+AllowOffensive = Annotated[
+    bool, Option("--allow-offensive", help="Let slurs and obscenities be boosted.", rich_help_panel=_STEERING)
+]
 Strategy = Annotated[
-    str | None, Option(help=f"One of {', '.join(STRATEGIES)}.", show_default="greedy", rich_help_panel=_STEERING)
+    str | None,
+    Option(
+        help=f"One of {', '.join(STRATEGIES)}.",
+        show_default="greedy; light-antilm for a chat model",
+        rich_help_panel=_STEERING,
+    ),
 ]
 Form = Annotated[
     forms.Form | None,

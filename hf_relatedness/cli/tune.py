@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -43,7 +44,10 @@ def tune(
     alphas: Annotated[
         str | None, Option(help="Such as 3,6,9.", show_default="five around the default", rich_help_panel=_GRID)
     ] = None,
-    strategies: Annotated[str, Option(help="Such as greedy,mmi-antilm.", rich_help_panel=_GRID)] = "greedy",
+    strategies: Annotated[
+        str | None,
+        Option(help="Such as greedy,top-p.", show_default="the one that `reply` uses", rich_help_panel=_GRID),
+    ] = None,
     vary: Annotated[
         list[str] | None,
         Option(help=f"Such as temperature=0.6,0.8; any of {', '.join(VARIABLE)}.", rich_help_panel=_GRID),
@@ -59,7 +63,8 @@ def tune(
 ) -> None:
     """Find the most relevant settings that keep echo, repeats, surprisal and length within limits."""
     varied = {name.strip(): _numbers("--vary", values) for name, _, values in (v.partition("=") for v in vary or ())}
-    points = grid(form or "default", alphas and _numbers("--alphas", alphas), options.listed(strategies), varied)  # type: ignore[arg-type]
+    points_for = partial(grid, form or "default", None if alphas is None else _numbers("--alphas", alphas), vary=varied)
+    points_for(options.listed(strategies or "light-antilm"))  # to refuse a bad grid before the model loads
     limits = Limits(max_echo, max_repeats, max_surprisal, max_length)
     files = _files(output, source, overwrite)
     utterances = [exchange.utterance for exchange in read_exchanges(source)]
@@ -75,8 +80,10 @@ def tune(
         dtype=dtype,
         trust_remote_code=trust_remote_code,
     )
+    from hf_relatedness.responder import usual_strategy
     from hf_relatedness.tuning.search import tune as search
 
+    points = points_for(options.listed(strategies or usual_strategy(responder.tokenizer, responder.form)))
     numbers = iter(range(1, len(points) + 2))
     tuning = search(
         responder,

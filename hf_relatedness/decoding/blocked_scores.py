@@ -36,6 +36,11 @@ class BlockedScores(Scores):
     def peak(self) -> Tensor:
         return self._tops.amax(-1, keepdim=True)
 
+    @property
+    def top(self) -> Tensor:
+        block = self._tops.argmax(-1, keepdim=True)
+        return block * _BLOCK + self._take(block + self._first_blocks(len(block))).argmax(-1)
+
     def add(self, tokens: Tensor, amounts: Tensor, before: Tensor | None = None, rises: bool = False) -> None:
         super().add(tokens, amounts, before)
         block = tokens // _BLOCK

@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from hf_relatedness.decoding.processor import SURE, ReplyProcessor
+from hf_relatedness.decoding.own_tokens import is_among, own_tokens, own_words
+from hf_relatedness.decoding.processor import ReplyProcessor, insists, sure_from
 from hf_relatedness.decoding.related_tokens import Prospects, RelatedTokens
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.shortcuts import surely_none
 from hf_relatedness.decoding.step import Step
-from hf_relatedness.errors import InputError, require_at_least, require_texts
+from hf_relatedness.defaults import DEFAULT_ALPHAS
+from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form
 from hf_relatedness.index.base import RelatednessIndex
+from hf_relatedness.index.subject import Leaning, Messages, Subjects, as_messages
 from hf_relatedness.index.vocabulary import fit
-from hf_relatedness.lexicon import is_content
-from hf_relatedness.words import split
+from hf_relatedness.intent import Intent, intent_of
 
-DEFAULT_ALPHAS = {"default": 6.0, "paper": 0.1}
-
-_RULED_OUT = 8.0  # nats below the top token at which the boost has faded to nothing
-_DOUBTFUL = 0.25  # the boost is whole below this top probability, and fades until the model is sure
+_RULED_OUT = 10.0  # nats below the top token from which a word gets nothing
 _LIKELY = 0.1
+_HAS_A_WORD_IN_MIND = 0.5
 _INSIST = 30.0  # nats that settle a choice, yet leave a way on when every wanted token is banned
 _REWINDABLE_STEPS = 64  # assisted decoding goes back, and only runs on one row
 
@@ -55,16 +55,21 @@ class _Choice(NamedTuple):
 
 
 class EntityEnhancer(ReplyProcessor):
-    """Boosts the words that `index` relates to each row's utterance. Put it last among the processors.
+    """Boosts the words that `index` relates to each row's utterance.
 
     The paper multiplies a logit by `1 + alpha · r`, which lowers it where it is negative. The default form adds
-    up to `alpha` nats instead, so it does not depend on a constant added to the logits. It also leaves alone
-    what the model is sure of or rules out, boosts a word only until it is said, and finishes words that it begins.
+    up to `alpha` nats instead, so it does not depend on a constant added to the logits. It boosts a word only until
+    it is said, and finishes words that it begins. It replaces nothing that the model is sure of, no number, name or
+    negation, and no word of the utterance. It holds back on a question of fact, and does nothing where exact text
+    or code is wanted.
 
     Args:
-        utterances: one for each prompt of the batch; beams and return sequences need no repeats.
-        alpha: the strength; by default 6 nats, or 0.1 in the paper's form.
+        utterances: one for each prompt of the batch; beams and return sequences need no repeats. In a conversation,
+            each may be the list of the user's messages so far.
+        alpha: the strength; by default 4.5 nats, or 0.1 in the paper's form.
         model: needed for `form="paper"`.
+        topics, never, allow_offensive: words to lean toward in every reply, words never to boost, and whether
+            slurs and obscenities may be boosted.
         prompt_length: tokens before the reply. Needed only if this object is reused on a prompt that is a prefix
             of its last output.
     """
@@ -73,42 +78,49 @@ class EntityEnhancer(ReplyProcessor):
         self,
         index: RelatednessIndex,
         tokenizer: Any,
-        utterances: str | Sequence[str],
+        utterances: str | Sequence[Messages],
         alpha: float | None = None,
         *,
         form: Form = "default",
         model: Any = None,
+        topics: Sequence[str] = (),
+        never: Sequence[str] = (),
+        allow_offensive: bool = False,
         prompt_length: int | None = None,
     ) -> None:
         if not isinstance(index, RelatednessIndex):
             raise InputError(f"index must be a RelatednessIndex, not {type(index).__name__}")
-        utterances = [utterances] if isinstance(utterances, str) else list(utterances)
-        require_texts("utterances", utterances)
-        if not utterances:
+        conversations = [[utterances]] if isinstance(utterances, str) else list(map(as_messages, utterances))
+        if not conversations:
             raise InputError("got no utterances; give one for each prompt")
-        super().__init__(tokenizer, form, model, prompt_length, len(utterances))
+        super().__init__(tokenizer, form, model, prompt_length, len(conversations))
         self.alpha = DEFAULT_ALPHAS[form] if alpha is None else alpha
         require_at_least("alpha", self.alpha, 0)
 
-        scores = index.scores(utterances)
+        scores, words = Subjects(index, form, Leaning(topics, never, allow_offensive)).scores(conversations)
+        latest = [messages[-1] for messages in conversations]
+        has_any = (scores.sum(axis=1) > 0).tolist()
+        # With nothing to boost, a reply is to be exactly the model's own.
+        self.intents = [intent_of(text) if has else Intent.EXACT for text, has in zip(latest, has_any, strict=True)]
+        self._has_work = any(has_any)
+        own: list[list[str]] = []
         if form == "default":
-            scores.data = (scores.data / index.full_score).clip(max=1)
-        self.has_related_words = [bool(total) for total in scores.sum(axis=1)]  # for each utterance
-        own_words = [list(filter(is_content, split(utterance, index.language))) for utterance in utterances]
-        self._related = RelatedTokens(
-            scores, index.words, self._vocabulary, index.language, own_words if form == "default" else []
-        )
+            self.sure_from = sure_from(self.intents)
+            own = list(map(own_words, latest))
+            self._own = own_tokens(own, self._vocabulary)
+        self._related = RelatedTokens(scores, words, self._vocabulary, index.language, own)
         self._placed_for: tuple[torch.device, int] | None = None
         self._records: dict[int, _Record | None] = {}  # by the length of the ids; None where nothing changed
 
     def _steer(self, step: Step, scores: Scores) -> None:
-        if not (self.alpha and any(self.has_related_words)):
+        if not (self.alpha and self._has_work):
             return
         device, width = scores.values.device, scores.values.shape[1]
         if self._placed_for != (device, width):
             self._placed_for = device, width
             self._related = self._related.to(device)
-            self._protected = fit(self._vocabulary.table.is_protected, width).nonzero().T.to(device)
+            if self.form == "default":
+                self._own = self._own.to(device)
             self._changes_word = fit(step.tokens.changes_word, width).float()
             self._records = {}
         length, total = step.input_ids.shape[1], scores.total if step.group > 1 else None
@@ -131,26 +143,28 @@ class EntityEnhancer(ReplyProcessor):
         return _Record(prospects, lift)
 
     def _boost(self, step: Step, scores: Scores, last: _Choice) -> _Record | None:
-        peak, confidence = scores.peak, scores.confidence
-        doubt = ((SURE - confidence) / (SURE - _DOUBTFUL)).clamp(0, 1)
-        if surely_none((doubt > 0) | last.owed):
+        top, peak, confidence = scores.top, scores.peak, scores.confidence
+        is_first = (step.reply == step.tokens.blank).all(1, keepdim=True)  # a related first word often paraphrases
+        doubt = (2 - 2 * confidence / step.sure).nan_to_num_(0).clamp_(0, 1) * ~step.exempt[:, None]
+        wants_own = is_among(top, self._own.repeat_interleave(step.group, 0)) & (
+            confidence * scores.values.shape[1] > 2
+        )
+        strength = self.alpha * doubt * (1 - is_first / 2) * ~(insists(step, scores) | wants_own)  # [rows, 1]
+        if surely_none((strength > 0) | last.owed):
             return None
-        has_favourite = confidence * scores.values.shape[1] > 1.01  # among equal scores, no token is the top one
-        protected = (scores.at(self._protected.expand(len(peak), -1)) == peak).any(-1, keepdim=True) & has_favourite
-        strength = self.alpha * doubt * ~(protected | step.exempt[:, None])  # [rows, 1]
 
-        # lift = strength · r · (1 + below / ruled out), with no r for a word that has been said
+        # lift = strength · r, with no r for a word that has been said or that the model rules out
         prospects = self._related.after(step)
         tokens = _within(prospects, scores)
         before = scores.at(tokens)
         below = (before - peak.nan_to_num(0, 0, 0)).clamp_(min=-_RULED_OUT)
         lift = prospects.relatedness.scatter_(1, prospects.slots_of(self._related.tokens_of(prospects.said)), 0)
-        lift.addcmul_(lift, below, value=1 / _RULED_OUT).mul_(strength)
+        finished = self._related.is_word(prospects.said[:, -1:])
+        lift.mul_(below > -_RULED_OUT).mul_(strength * (1 - finished / 2))  # related words end to end make a list
 
         # A token that the boost chose was chosen for a word. Finish that word, and let it grow into no other.
         # But a model that found the token likely, and is sure how it goes on, had a word in mind: "B" + "iscuit".
-        owed = last.owed & ~(last.was_likely & (confidence >= SURE))
-        finished = self._related.is_word(prospects.said[:, -1:])
+        owed = last.owed & ~(last.was_likely & (confidence >= _HAS_A_WORD_IN_MIND))
         pieces = prospects.tokens.gather(1, prospects.next_slots)
         wanted = (pieces < min(step.tokens.blank, scores.values.shape[1])) & owed
         wanted &= ~finished | step.tokens.changes_word[pieces]

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
-from hf_relatedness.decoding.processor import SURE, ReplyProcessor, renormalised_under_beams
+from hf_relatedness.decoding.processor import ReplyProcessor, insists, renormalised_under_beams
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.step import Step
 from hf_relatedness.decoding.unconditional import UnconditionalModel
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form
 
-_PLAUSIBLE = 0.1  # of the top token's probability
+_PLAUSIBLE = 0.05  # of the top token's probability
 _MOST_TOKENS_A_WORD = 4  # a reply of nothing but spaces must not keep the second pass running
 
 
@@ -22,7 +22,8 @@ class MMIAntiLM(ReplyProcessor):
     Before an `EntityEnhancer` in the list of processors, it gives the `EE(O − λU)` of Aso et al., eq. 12.
 
     The paper's form takes raw logits, and sets an encoder's outputs to zero. The default form takes
-    log-probabilities, and only chooses among tokens that the model finds plausible, unless it is sure of one.
+    log-probabilities, and only chooses among tokens that the model finds plausible, unless it is sure of one
+    or its choice is a number, a negation or a name.
 
     Args:
         first_words: words, with punctuation marks, after which there is no second pass. Later pieces of a word
@@ -64,7 +65,8 @@ class MMIAntiLM(ReplyProcessor):
         unconditional = self._unconditional.next_logits(step.reply[rows], tokens.blank)
         if self.form == "default":
             plausible = scores.values[rows] >= scores.peak[rows] + math.log(_PLAUSIBLE)
-            unconditional = unconditional.log_softmax(-1) * (plausible & (scores.confidence[rows] < SURE))
+            is_open = ~insists(step, scores) & (scores.confidence < step.sure)
+            unconditional = unconditional.log_softmax(-1) * (plausible & is_open[rows])
         with renormalised_under_beams(scores) if self.form == "paper" else nullcontext():
             scores.values[rows] -= self.weight * unconditional.nan_to_num(0, 0, 0)
             scores.changed()

@@ -1,7 +1,7 @@
 """What the three logits processors share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, cast
@@ -12,16 +12,19 @@ from transformers import LogitsProcessor
 
 from hf_relatedness.decoding.raw_logits import RawLogits
 from hf_relatedness.decoding.scores import Scores
-from hf_relatedness.decoding.step import Step, StepTracker
+from hf_relatedness.decoding.step import SURE, Step, StepTracker
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form, require_form
 from hf_relatedness.index.vocabulary import Vocabulary
+from hf_relatedness.intent import Intent
 
-SURE = 0.5  # a model that gives one token this much probability is sure of it
+_SURE_FROM = {Intent.CHAT: SURE, Intent.ANSWER: 0.5, Intent.EXACT: 0.0}
 
 
 class ReplyProcessor(LogitsProcessor, ABC):
     """Changes the scores of the reply, and leaves prompt, padding and thinking out of account.
+
+    In the default form it also stops for good where the reply turns to code or JSON.
 
     An object can be used for one `generate()` after another, but not by two threads at once.
     """
@@ -36,7 +39,7 @@ class ReplyProcessor(LogitsProcessor, ABC):
             require_at_least("prompt_length", prompt_length, 1)
         self.form = form
         self.prompt_length = prompt_length  # may be set again between runs
-        self.only_for: Tensor | None = None  # [prompts], on the device of the ids: if set, which ones it acts on
+        self.sure_from: Tensor | None = None  # [prompts]: if set, each one's `Step.sure`; at zero it is left alone
         self._tokenizer = tokenizer  # the vocabulary's reference to it is weak
         self._vocabulary = Vocabulary.of(tokenizer)
         self._tracker = StepTracker(self._vocabulary, utterances)
@@ -54,15 +57,31 @@ class ReplyProcessor(LogitsProcessor, ABC):
     def steer(self, input_ids: Tensor, scores: Scores) -> None:
         """`__call__` in place, for a decoding loop that hands one `Scores` to each processor in turn."""
         step = self._tracker.follow(input_ids, self.prompt_length)
-        if self.only_for is not None:
-            step = replace(
-                step, exempt=step.exempt | ~self.only_for.repeat_interleave(len(input_ids) // len(self.only_for))
-            )
+        if self.sure_from is not None:
+            self.sure_from = self.sure_from.to(input_ids.device)
+            sure = self.sure_from.repeat_interleave(len(input_ids) // len(self.sure_from))
+            step = replace(step, sure=sure[:, None], exempt=step.exempt | (sure == 0))
+        if self.form == "default":
+            step = replace(step, exempt=step.exempt | step.tokens.opens_code[step.reply].any(1))
         self._steer(step, scores)
 
     @abstractmethod
     def _steer(self, step: Step, scores: Scores) -> None:
         """Changes are finite, so bans hold, and zero in rows that are exempt."""
+
+
+def sure_from(intents: Sequence[Intent], only: Intent | None = None) -> Tensor:
+    """A processor's `sure_from` for messages with these intents; with `only`, it leaves the others alone."""
+    return torch.tensor([_SURE_FROM[intent] * (only in (None, intent)) for intent in intents])
+
+
+def insists(step: Step, scores: Scores) -> Tensor:
+    """[rows, 1]: whether the top token is a number, a negation, the end, or a name, which no other may replace."""
+    table, top = step.tokens, scores.top.clamp(max=step.tokens.blank)
+    has_favourite = scores.confidence * scores.values.shape[1] > 1.01  # among equal scores, no token is the top one
+    return (
+        table.is_protected[top] | (table.is_capitalised[top] & ~table.ends_sentence[step.reply[:, -1:]])
+    ) & has_favourite
 
 
 @contextmanager

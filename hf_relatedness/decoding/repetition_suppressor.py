@@ -5,14 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_relatedness.decoding.processor import SURE, ReplyProcessor, renormalised_under_beams
+from hf_relatedness.decoding.processor import ReplyProcessor, renormalised_under_beams
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.step import Step
 from hf_relatedness.errors import require_at_least
 from hf_relatedness.forms import Form
 from hf_relatedness.index.text_keys import find
 
-DEFAULT_STRENGTHS = {"default": 2.0, "paper": 1.0}
+DEFAULT_STRENGTHS = {"default": 8.0, "paper": 1.0}
 
 _LONGEST_RUN = 4  # tokens that may together spell what is also a single token: "L" "apt" "op"
 
@@ -26,7 +26,7 @@ class RepetitionSuppressor(ReplyProcessor):
     Function words and marks count only where they come several times running.
 
     Args:
-        strength: the exponent; by default 2, or 1 in the paper's form.
+        strength: the exponent; by default 8, or 1 in the paper's form.
         model, prompt_length: as for `EntityEnhancer`.
     """
 
@@ -62,7 +62,7 @@ class RepetitionSuppressor(ReplyProcessor):
             with renormalised_under_beams(scores):
                 scores.add(tokens, scores.logits_at(tokens) * ((1.0 + counts) ** -self.strength - 1))
         else:
-            counts = (counts - (scores.confidence >= SURE).float()).clamp(min=0)
+            counts = (counts - (scores.confidence >= step.sure).float()).clamp(min=0)
             scores.add(tokens, -self.strength * counts.log1p(), scores.at(tokens))
 
 

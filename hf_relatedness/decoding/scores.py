@@ -23,6 +23,7 @@ class Scores:
         self.offset = values.new_zeros(len(values), 1) if offset is None else offset
         self.lowered: Tensor | None = None
         self._peak: Tensor | None = None
+        self._top: Tensor | None = None
         self._total: Tensor | None = None
         self._not_in_total: list[tuple[Tensor, Tensor]] = []  # (before, amounts), counted in when it is asked for
 
@@ -31,6 +32,13 @@ class Scores:
         if self._peak is None:
             self._peak = self.values.amax(-1, keepdim=True)
         return self._peak
+
+    @property
+    def top(self) -> Tensor:
+        """The token of the highest score."""
+        if self._top is None:
+            self._peak, self._top = self.values.max(-1, keepdim=True)
+        return self._top
 
     @property
     def total(self) -> Tensor:
@@ -77,11 +85,11 @@ class Scores:
         else:
             self._set_total(None)
         self.values.scatter_add_(1, tokens, amounts)
-        self._peak = None
+        self._peak = self._top = None
 
     def changed(self) -> None:
         """Call after writing to `values` directly."""
-        self._peak = None
+        self._peak = self._top = None
         self._set_total(None)
 
     def _set_total(self, total: Tensor | None) -> None:

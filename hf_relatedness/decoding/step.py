@@ -13,6 +13,8 @@ from hf_relatedness.errors import InputError
 from hf_relatedness.index.text_keys import powers
 from hf_relatedness.index.vocabulary import TokenTable, Vocabulary
 
+SURE = 0.9  # in chat, a model that gives one token this much probability is sure of it
+
 
 @dataclass(frozen=True)
 class Step:
@@ -23,6 +25,7 @@ class Step:
     group: int  # adjacent rows that answer one utterance: its beams or return sequences
     parent: Tensor  # [rows]: the row of the step before that each row extends
     continues: Tensor  # []: false on the first step of a run, where `parent` means nothing
+    sure: Tensor | float = SURE  # [rows, 1]: the probability from which the model's choice stands
 
 
 class StepTracker:

@@ -42,10 +42,11 @@ class RelatednessIndex(ABC):
 
     kind: ClassVar[str]
 
-    def __init__(self, words: list[str], language: str, full_score: float = 1.0) -> None:
+    def __init__(self, words: list[str], language: str, full_score: float = 1.0, most_boost: float = 1.0) -> None:
         self.words = words
         self.language = language
-        self.full_score = full_score  # the score from which the default enhancer gives its whole boost
+        self.full_score = full_score  # the score for which the default enhancer adds alpha nats
+        self.most_boost = most_boost  # times alpha: the most that it adds for a higher one
         self._warned_about: set[str] = set()
 
     @staticmethod

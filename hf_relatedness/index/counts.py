@@ -57,7 +57,7 @@ class PairCounts:
         if form == "paper":
             bits = self._bits(row, column, seen)
         else:
-            bits = self._bits(row, column, seen - np.sqrt(seen)).clip(min=0) * (seen - 1) / (seen + 4)
+            bits = self._bits(row, column, seen - np.sqrt(seen)).clip(min=0) * (seen - 1) / seen
         kept = bits > (0 if form == "paper" else _FAINTEST_BITS)
         return sparse.csr_array((bits[kept], (row[kept], column[kept])), shape=cells.shape)
 

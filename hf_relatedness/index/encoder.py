@@ -33,7 +33,8 @@ DEFAULT_ENCODERS = {
 }
 _VOCABULARY_SIZE = 24_000
 _FEWEST_WORDS = 100  # a score is a z-score among the words, which a handful cannot give
-_ZERO_Z, _FULL_Z = 2.0, 4.5  # the z-scores that map to 0 and 1
+_ZERO_Z, _ONE_Z = 2.0, 4.5  # the z-scores that map to 0 and 1
+_FULL_SCORE = 0.75
 _LEAST_Z = 2.5  # below it, words are near by chance
 _KNOWN_ZIPF = 2.0  # rarer strings are mostly slips of the keyboard
 _STEM_LETTERS = 5
@@ -50,7 +51,7 @@ class EncoderIndex(RelatednessIndex):
         encoder_name: str,
         language: str,
     ) -> None:
-        super().__init__(words, language)
+        super().__init__(words, language, _FULL_SCORE)
         self.vectors = vectors.astype(np.float32)  # [words, size], centred and of unit length
         self.centre = centre
         self.encoder_name = encoder_name
@@ -110,7 +111,7 @@ class EncoderIndex(RelatednessIndex):
         if rows:
             cosines = self._cosines(self._embed([utterances[row] for row in rows]))
             z = (cosines - cosines.mean(axis=1, keepdims=True)) / cosines.std(axis=1, keepdims=True)
-            scores[rows] = np.where(z < _LEAST_Z, 0, (z - _ZERO_Z) / (_FULL_Z - _ZERO_Z))
+            scores[rows] = np.where(z < _LEAST_Z, 0, (z - _ZERO_Z) / (_ONE_Z - _ZERO_Z))
         for row in rows:  # boosting the utterance's own words, in any inflection, is parroting
             for word in split(utterances[row], self.language):
                 scores[row, self._by_stem.get(_stem(word), [])] = 0

@@ -27,7 +27,8 @@ from hf_relatedness.index.sentence_pmi import sentence_pmi
 from hf_relatedness.sentences import Sentences, numbering
 from hf_relatedness.words import SPLITTINGS, split
 
-_FULL_BITS = 3.0
+_FULL_BITS = {"default": 2.2, "paper": 3.0}
+_MOST_BOOST = 1.75  # a corpus can show that a word is called for, where an encoder only shows that it is near
 _LANGUAGE_SAMPLE = 200
 
 
@@ -37,7 +38,7 @@ class PairIndex(RelatednessIndex):
     def __init__(self, counts: PairCounts | None, graph: WordGraph | None, form: Form, language: str) -> None:
         require_form(form)
         if counts is not None:
-            super().__init__(counts.words, language, _FULL_BITS)
+            super().__init__(counts.words, language, _FULL_BITS[form], _MOST_BOOST)
         elif graph is not None:
             super().__init__(graph.terms, language)
         else:

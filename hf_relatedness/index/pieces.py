@@ -38,8 +38,11 @@ class Codec:
         return list(self._backend.decode_batch(rows, skip_special_tokens=False))
 
 
-def read_pieces(tokenizer: Any, codec: Codec) -> list[bytes]:
-    """Each token's folded UTF-8, with the space that it brings. A piece may be part of a character."""
+def read_pieces(tokenizer: Any, codec: Codec) -> tuple[list[bytes], list[bool]]:
+    """Each token's folded UTF-8, with the space that it brings; and whether it starts with a capital.
+
+    A piece may be part of a character.
+    """
     # Decoders drop the space before a text's first token, so each token is decoded after another.
     anchor = codec.encode(["a"])[0][-1:]
     skipped = len(codec.decode([anchor])[0])
@@ -51,7 +54,7 @@ def read_pieces(tokenizer: Any, codec: Codec) -> list[bytes]:
     marked = [token for token, added in tokenizer.added_tokens_decoder.items() if added.special]
     for token in (*tokenizer.all_special_ids, *marked):
         pieces[token] = NO_TEXT
-    return pieces
+    return pieces, [text[skipped:].lstrip()[:1].isupper() for text in texts]
 
 
 def _piece(text: str) -> bytes:

@@ -1,5 +1,6 @@
 """A tokenizer's tokens as tensors, so that a decoding step can think in words without any text."""
 
+import re
 import threading
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -16,6 +17,8 @@ from hf_relatedness.words import is_spaced_letter
 LONGEST_WORD = 12  # in tokens
 
 _INFLECTIONS = {"s", "es", "ed", "ing"}
+_INITIALS = set("bcdefghjklmnopqrstuvwxyz")
+_SENTENCE_END = re.compile(r"""[.!?。\n\0]["')\s]*$""")
 _MOST_ALIKE = 8
 _BYTE_FRAGMENT_ZIPF = 5.0  # part of a character begins as many words as a common syllable does
 _CACHE: "WeakKeyDictionary[Any, Vocabulary]" = WeakKeyDictionary()
@@ -35,7 +38,10 @@ class TokenTable:
     is_space: Tensor
     is_short: Tensor  # one or two Latin letters, one other character, or part of one
     is_content: Tensor
-    is_protected: Tensor  # a number, negation or special token, which no related word may replace
+    is_protected: Tensor  # a number, the bare space before one, a negation or a special token
+    is_capitalised: Tensor  # and no function word, so that inside a sentence it is a name or begins one
+    ends_sentence: Tensor  # or is blank
+    opens_code: Tensor  # it holds a backtick or a brace
     text_keys: Tensor  # [texts]: the distinct leading keys, sorted
     alike: Tensor  # [texts + 1, most alike]: the tokens that are a word in some case or spacing, and blanks
 
@@ -76,9 +82,10 @@ class Vocabulary:
 
     def __init__(self, tokenizer: Any) -> None:
         self.codec = Codec(tokenizer)
-        self.pieces = [*read_pieces(tokenizer, self.codec), NO_TEXT]
+        pieces, capitals = read_pieces(tokenizer, self.codec)
+        self.pieces = [*pieces, NO_TEXT]
         self.texts = [piece.decode(errors="replace") for piece in self.pieces]
-        self.table = _tabulate(self.pieces, self.texts)
+        self.table = _tabulate(self.pieces, self.texts, [*capitals, False])
         self.has_pieces = bool(self.table.glues.any())  # false for a tokenizer of whole words
         self.spellings: dict[str, Any] = {}  # filled by the projection, as words come up
         self._zipfs: dict[str, Tensor] = {}
@@ -108,7 +115,7 @@ def fit(values: Tensor, width: int) -> Tensor:
     return torch.nn.functional.pad(values, (0, width - values.shape[-1]))
 
 
-def _tabulate(pieces: list[bytes], texts: list[str]) -> TokenTable:
+def _tabulate(pieces: list[bytes], texts: list[str], capitals: list[bool]) -> TokenTable:
     key, shift = keys_and_shifts(pieces)
     leading_key, _ = keys_and_shifts([piece.lstrip() for piece in pieces])
     text_keys, text_of, counts = leading_key.unique(return_inverse=True, return_counts=True)
@@ -122,6 +129,7 @@ def _tabulate(pieces: list[bytes], texts: list[str]) -> TokenTable:
     glues = torch.tensor(
         [is_spaced_letter(text[0]) or 0x80 <= piece[0] < 0xC0 for piece, text in zip(pieces, texts, strict=True)]
     )
+    is_content = torch.tensor([lexicon.is_content(text) for text in stripped])
     return TokenTable(
         key=key,
         shift=shift,
@@ -131,8 +139,11 @@ def _tabulate(pieces: list[bytes], texts: list[str]) -> TokenTable:
         changes_word=torch.tensor([is_spaced_letter(text[0]) and text not in _INFLECTIONS for text in texts]),
         is_space=torch.tensor([not text for text in stripped]),
         is_short=torch.tensor([len(text) <= (2 if text.isascii() else 1) or "\ufffd" in text for text in stripped]),
-        is_content=torch.tensor([lexicon.is_content(text) for text in stripped]),
-        is_protected=torch.tensor([text == "\0" or lexicon.is_number_or_negation(text) for text in stripped]),
+        is_content=is_content,
+        is_protected=torch.tensor([text in ("\0", "") or lexicon.is_number_or_negation(text) for text in stripped]),
+        is_capitalised=torch.tensor(capitals) & (is_content | torch.tensor([text in _INITIALS for text in stripped])),
+        ends_sentence=torch.tensor([bool(_SENTENCE_END.search(text)) for text in texts]),
+        opens_code=torch.tensor(["`" in text or "{" in text for text in texts]),
         text_keys=text_keys,
         alike=alike,
     )

@@ -9,7 +9,7 @@ from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
 from hf_relatedness.errors import InputError, require_at_least, require_one_of
 from hf_relatedness.forms import Form
 
-_ALPHAS = {"default": (2, 4, 6, 9, 12), "paper": (0.025, 0.05, 0.1, 0.2, 0.4)}
+_ALPHAS = {"default": (1.5, 3, 4.5, 6, 8), "paper": (0.025, 0.05, 0.1, 0.2, 0.4)}
 _OF_GENERATION = ("temperature", "top_k", "top_p", "num_beams", "length_penalty")
 _WHOLE = ("top_k", "num_beams", "groups")
 VARIABLE = (*_OF_GENERATION, "anti_lm_weight", "backward_weight", "groups", "diversity_penalty")

@@ -9,7 +9,7 @@ from hf_relatedness.errors import InputError, require_at_least, require_one_of, 
 from hf_relatedness.metrics.names import RELEVANCE
 from hf_relatedness.metrics.report import Report
 from hf_relatedness.metrics.scorer import Scorer
-from hf_relatedness.responder import Responder
+from hf_relatedness.responder import Responder, usual_strategy
 from hf_relatedness.tuning.grid import Point, grid
 from hf_relatedness.tuning.limits import Limits
 
@@ -76,9 +76,12 @@ def tune(
         changes = {"strategy": point.strategy, "alpha": point.alpha} if point else {"index": None, "strategy": "greedy"}
         return responder.changed(**changes).reply(texts, seed=seed)
 
+    points = (
+        grid(responder.form, None, [usual_strategy(responder.tokenizer, responder.form)]) if points is None else points
+    )
     trials: list[Trial] = []
     written: dict[str, list[str]] = {}
-    for point in (None, *(grid(responder.form) if points is None else points)):
+    for point in (None, *(points)):
         texts = replies(point, searched)
         scores = scorer.compare({"": texts}, searched).scores[""]
         trials.append(Trial(point, scores, limits.broken_by(scores, trials[0].scores) if point else []))

@@ -49,6 +49,7 @@ class Variant(NamedTuple):
     title: str
     form: str
     alpha: float | None  # None is the form's own
+    index: str = "paper"  # its form
 
 
 # The paper's baselines have no enhancer, but do have the repetition suppressor.
@@ -56,11 +57,12 @@ VARIANTS = {
     "base": Variant("", "paper", 0),
     "paper": Variant("+ EE", "paper", None),
     "default": Variant("+ default form", "default", None),
+    "smoothed": Variant("+ default form and index", "default", None, "default"),
 }
 
 
 def published(strategy, variant):
     """The paper's figures for a row, by metric; none for the rows that are ours."""
-    if strategy not in PAPER or variant == "default":
+    if strategy not in PAPER or variant not in ("base", "paper"):
         return {}
     return dict(zip(PAPER_METRICS, PAPER[strategy][1 + (variant == "paper")], strict=True))

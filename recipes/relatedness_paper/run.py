@@ -124,9 +124,9 @@ def reproduce(arguments):
     reports = {}
     for strategy in TITLES:
         paths = {variant: output / "replies" / f"{strategy}.{variant}.jsonl" for variant in VARIANTS}
-        for variant, (_, form, alpha) in VARIANTS.items():
+        for variant, (_, form, alpha, index) in VARIANTS.items():
             if not paths[variant].exists():
-                row = responder.changed(index=indexes[form], strategy=strategy, form=form, alpha=alpha)
+                row = responder.changed(index=indexes[index], strategy=strategy, form=form, alpha=alpha)
                 replies = row.reply(utterances, seed=arguments.seed)
                 rows = zip(utterances, replies, responses, strict=True)
                 write_rows(paths[variant], ("utterance", "reply", "response"), rows)

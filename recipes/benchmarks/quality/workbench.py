@@ -24,6 +24,8 @@ class Workbench:
         self.generator = lru_cache(1)(lambda name: load_generator(name, dtype=arguments.dtype))
         self.index = cache(lambda: RelatednessIndex.from_pretrained(arguments.index) if arguments.index else None)
         self.utterances = cache(self._utterances)
+        self.scorer = lru_cache(4)(self._scorer)
+        self.chosen = {}  # (model, peer) -> setting
 
     def _utterances(self, corpus, split):
         """Distinct, and in a fixed random order. Systems reply to the first of them; the rest fill the pool."""
@@ -51,6 +53,8 @@ class Workbench:
 
     def best_setting(self, model, system, peer):
         """The peer's setting of highest on-topic rate over the validation utterances of all corpora."""
+        if (model, peer) in self.chosen:
+            return self.chosen[model, peer]
         totals = dict.fromkeys(peers.SETTINGS[peer], 0.0)
         for corpus in self.corpora:
             pool = self.utterances(corpus, "valid")
@@ -58,11 +62,10 @@ class Workbench:
             systems = {s: self.replies(model, system, peer, s, asked, self.arguments.tokens) for s in totals}
             statistics, _ = self.scorer(model, tuple(pool)).statistics(systems, asked, None, ["on-topic"])
             totals = {setting: total + statistics[setting]["on-topic"].value for setting, total in totals.items()}
-        return max(totals, key=totals.get)
+        return self.chosen.setdefault((model, peer), max(totals, key=totals.get))
 
-    @lru_cache(4)  # noqa: B019
-    def scorer(self, model, pool):
-        return Scorer(["on-topic", "dist-2"], model=model, pool=pool, index=self.index(), dtype=self.arguments.dtype)
+    def _scorer(self, model, pool):
+        return Scorer(["on-topic"], model=model, pool=pool, index=self.index(), dtype=self.arguments.dtype)
 
     def _responder(self, model, system, method, setting, tokens):
         shared = {"system": system, "max_new_tokens": tokens, "batch_size": 64}

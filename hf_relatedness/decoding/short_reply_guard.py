@@ -1,0 +1,29 @@
+"""Make a reply of a few words less apt to end there."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from hf_relatedness.decoding.processor import ReplyProcessor
+from hf_relatedness.decoding.scores import Scores
+from hf_relatedness.decoding.step import Step
+
+_PENALTY = 3.0  # nats: a model that is 96% sure of the end still ends
+_LONG_ENOUGH = 16  # tokens
+
+
+class ShortReplyGuard(ReplyProcessor):
+    """With its padding, echo and repeats taken away, a reply comes out shorter than the model's own; this evens that out."""
+
+    def __init__(self, tokenizer: Any, endings: Sequence[int], strength: float = 1.0) -> None:
+        super().__init__(tokenizer, "default", None, None)
+        self.strength = strength
+        self._endings = torch.tensor([list(endings)], dtype=torch.long)
+
+    def _steer(self, step: Step, scores: Scores) -> None:
+        self._endings = self._endings.to(step.reply.device)
+        is_short = (step.reply != step.tokens.blank).sum(1, keepdim=True) < _LONG_ENOUGH
+        penalty = self.strength * _PENALTY * (is_short & ~step.exempt[:, None])
+        endings = self._endings.expand(len(penalty), -1)
+        scores.add(endings, -penalty.expand_as(endings))

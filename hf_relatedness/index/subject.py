@@ -1,0 +1,118 @@
+"""What a conversation is about, as scored words: the latest message leads, and earlier ones fade."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from hf_relatedness.errors import InputError, require_texts
+from hf_relatedness.forms import Form
+from hf_relatedness.index.base import RelatednessIndex
+from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.intent import has_subject, refers_back
+from hf_relatedness.offensive import is_offensive
+from hf_relatedness.words import fold_term, phrases
+
+Messages = str | Sequence[str]  # the user's, oldest first
+
+_REMEMBERED = 8  # messages
+_AFTER_A_NEW_SUBJECT = 0.2  # what is left of a message once another subject has come up
+_AFTER_A_BACK_REFERENCE = 0.6  # or if that was said with "it" or "they"
+_FAINTEST = 0.1
+_TOPIC_WEIGHT = 0.7
+
+
+@dataclass(frozen=True)
+class Leaning:
+    """A user's own say in what is boosted.
+
+    Args:
+        topics: words or phrases to lean toward in every reply, along with their related words.
+        never: words or phrases never to boost, in any letter case or inflection.
+        allow_offensive: whether slurs and obscenities may be boosted.
+    """
+
+    topics: Sequence[str] = ()
+    never: Sequence[str] = ()
+    allow_offensive: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("topics", "never"):
+            require_texts(name, getattr(self, name))
+            object.__setattr__(self, name, tuple(text for text in getattr(self, name) if text.strip()))
+
+
+class Subjects:
+    def __init__(self, index: RelatednessIndex, form: Form, leaning: Leaning) -> None:
+        self._index = index
+        self._is_literal = form == "paper"
+        self._leaning = leaning
+        self._topics = list(dict.fromkeys(fold_term(topic, index.language) for topic in leaning.topics))
+        self._never = {form for word in leaning.never for form in _inflections(fold_term(word, index.language))}
+
+    def scores(self, conversations: Sequence[Messages]) -> tuple[sparse.csr_array, list[str]]:
+        """[conversations, words], and the words. In the default form, 1 earns the whole boost."""
+        index, sources = self._index, [self._sources(messages) for messages in conversations]
+        texts = {text: row for row, text in enumerate(dict.fromkeys(text for own in sources for text in own))}
+        related = index.scores(list(texts))
+        whole = index.full_score if self._is_literal else 1.0
+        if not self._is_literal:
+            related.data = (related.data / index.full_score).clip(max=index.most_boost)
+        words = index.words + [topic for topic in self._topics if topic not in index.positions]
+        related.resize(len(texts), len(words))
+
+        topics = np.zeros(len(words))
+        topics[[words.index(topic) for topic in self._topics]] = whole
+        scores = sparse.csr_array(topics[None])[np.zeros(len(sources), dtype=np.intp)]
+        for place in range(max(map(len, sources))):
+            own = [list(weights.items())[min(place, len(weights) - 1)] for weights in sources]
+            chosen = related[np.array([texts[text] for text, _ in own])]
+            scores = scores.maximum(sparse.diags_array([weight for _, weight in own]) @ chosen)
+        used = np.unique(scores.indices)
+        scores.data[np.isin(scores.indices, [word for word in used.tolist() if self._is_barred(words[word])])] = 0
+        scores.eliminate_zeros()
+        return scores, words
+
+    def explain(self, messages: Messages, reply: str) -> list[Explanation]:
+        """The words of `reply` that have a score, each by the message or topic that gives it the highest."""
+        said = list(dict.fromkeys(phrases(reply, self._index.language)))
+        found = [Explanation(topic, topic, self._index.full_score) for topic in self._topics if topic in said]
+        for text, weight in self._sources(messages).items():
+            found += [replace(why, score=why.score * weight) for why in self._index.explain_reply(text, reply)]
+        best = {why.word: why for why in sorted(found, key=lambda why: why.score)}
+        return [best[word] for word in said if word in best and not self._is_barred(word)]
+
+    def _sources(self, messages: Messages) -> dict[str, float]:
+        """The texts whose related words are boosted, with their weights. The paper knows only the latest."""
+        messages, language = as_messages(messages)[-_REMEMBERED:], self._index.language
+        weights, weight = {}, 1.0
+        for message in () if self._is_literal or len(messages) == 1 else reversed(messages):
+            if weight >= _FAINTEST and has_subject(message, language):
+                weights.setdefault(message, weight)
+                weight *= _AFTER_A_BACK_REFERENCE if refers_back(message, language) else _AFTER_A_NEW_SUBJECT
+        return dict.fromkeys(self._leaning.topics, _TOPIC_WEIGHT) | (weights or {messages[-1]: 1.0})
+
+    def _is_barred(self, word: str) -> bool:
+        if self._never and not self._never.isdisjoint(phrases(word, self._index.language)):
+            return True
+        return not (self._is_literal or self._leaning.allow_offensive) and _is_offensive(word)
+
+
+_is_offensive = lru_cache(2**17)(is_offensive)
+
+
+def as_messages(messages: Messages) -> list[str]:
+    if not isinstance(messages, Iterable):
+        raise InputError('utterances must be a list of texts, such as ["Hello."]')
+    listed = [messages] if isinstance(messages, str) else list(messages)
+    require_texts("utterances", listed)
+    return listed or [""]
+
+
+def _inflections(term: str) -> set[str]:
+    stems = {term, re.sub("ies$", "y", term), re.sub("(?<!s)s$", "", term), re.sub("(?<=[sxh])es$", "", term)}
+    regular = {stem + ending for stem in stems for ending in ("", "s", "es", "ed", "ing")}
+    return regular | {re.sub("e(?=e[ds]$|ing$)", "", re.sub("y(?=e[ds]$)", "i", form)) for form in regular}

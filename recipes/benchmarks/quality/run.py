@@ -1,0 +1,118 @@
+"""Are the default replies more on topic than the model's own and than what users would try instead, and unharmed?
+
+Needs `pip install --no-deps logits-processor-zoo`. Replies are kept in --work, so repeat the command to resume;
+delete its `steered` folder after changing the steering.
+"""
+
+import argparse
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import peers
+from workbench import Workbench
+
+from hf_relatedness import terminal, text_tables
+from hf_relatedness.metrics.bootstrap import paired_intervals
+from hf_relatedness.metrics.report import Report
+from hf_relatedness.metrics.statistic import Statistic
+from hf_relatedness.words import fold
+
+MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct", "google/flan-t5-base"]
+QUESTIONS = Path(__file__).with_name("questions.jsonl")  # written, and their answers labelled, by a model
+_ANSWER_TOKENS = 40
+
+
+def systems_of(bench, model):
+    """The system prompts to try. "Chat." suits a plain chat model; None is the default one."""
+    return ["Chat.", None] if bench.generator(model)[1].chat_template else [None]
+
+
+def conditions(bench):
+    for model in bench.arguments.models:
+        for system in systems_of(bench, model):
+            for corpus in bench.corpora:
+                pool = bench.utterances(corpus, "test")
+                label = [Path(model).name, system or "default", corpus]
+                yield label, model, system, pool[: bench.arguments.count], bench.scorer(model, tuple(pool))
+
+
+def against_plain(bench):
+    yield ["Model", "Prompt", "Corpus", "On topic", "Ratio", "Echo", "Repeats", "Surprisal", "Length"]
+    for label, model, system, asked, scorer in conditions(bench):
+        replies = {
+            m: bench.replies(model, system, m, None, asked, bench.arguments.tokens) for m in ("plain", "steered")
+        }
+        report = scorer.compare(replies, asked)
+        cells = []
+        for name in ("on-topic", "echo", "repeats", "surprisal", "length"):
+            digits, (_, low, high) = 2 if name == "surprisal" else 1, report.differences["steered"][name]
+            change = " → ".join(f"{scores[name]:.{digits}f}" for scores in report.scores.values())
+            cells.append(f"{change} [{low:+.{digits}f}, {high:+.{digits}f}]")
+        ratio = report.scores["steered"]["on-topic"] / max(report.scores["plain"]["on-topic"], 1e-9)
+        yield [*label, cells[0], f"{ratio:.1f}×", *cells[1:]]
+
+
+def against_peers(bench):
+    """A cell is the on-topic rate and the echo. Each peer's setting is chosen once for a model."""
+    yield ["Model", "Prompt", "Corpus", "Steered", "Plain", *peers.SETTINGS, "Lead over the best"]
+    for label, model, system, asked, scorer in conditions(bench):
+        tokens, first = bench.arguments.tokens, systems_of(bench, model)[0]
+        replies = {m: bench.replies(model, system, m, None, asked, tokens) for m in ("steered", "plain")}
+        for peer in peers.SETTINGS:
+            if peer not in peers.DECODER_ONLY or not bench.generator(model)[0].config.is_encoder_decoder:
+                prompt = first if peer == "better prompt" else system  # which replaces it anyway
+                replies[peer] = bench.replies(
+                    model, prompt, peer, bench.best_setting(model, first, peer), asked, tokens
+                )
+        report = Report.of(*scorer.statistics(replies, asked, None, ["on-topic", "echo"]))
+        cells = {name: f"{scores['on-topic']:.0f}, {scores['echo']:.0f}" for name, scores in report.scores.items()}
+        value, low, high = max(own["on-topic"] for own in report.differences.values())
+        lead = f"{-value:+.0f} [{-high:+.0f}, {-low:+.0f}]"
+        yield [*label, *(cells.get(name, "") for name in ("steered", "plain", *peers.SETTINGS)), lead]
+
+
+def accuracy(bench):
+    """A reply is right if it holds an answer as whole words."""
+    questions = [json.loads(line) for line in QUESTIONS.read_text().splitlines()]
+    asked, kinds = [question["utterance"] for question in questions], np.array([q["kind"] for q in questions])
+    yield ["Model", "Prompt", *dict.fromkeys(kinds), "All"]
+    for model in bench.arguments.models:
+        for system in systems_of(bench, model):
+            replies = (bench.replies(model, system, m, None, asked, _ANSWER_TOKENS) for m in ("plain", "steered"))
+            right = [100.0 * np.array(list(map(is_right, questions, own))) for own in replies]
+            ((low, high),) = paired_intervals([tuple(Statistic.ratio(own, 1, "") for own in right)])
+            cells = [" → ".join(f"{own[kinds == kind].mean():.0f}" for own in right) for kind in dict.fromkeys(kinds)]
+            overall = f"{right[0].mean():.1f} → {right[1].mean():.1f} [{low:+.1f}, {high:+.1f}]"
+            yield [Path(model).name, system or "default", *cells, overall]
+
+
+def is_right(question, reply):
+    return any(
+        re.search(rf"(?<![\w.]){re.escape(fold(answer))}(?!\w|\.\d)", fold(reply)) for answer in question["answers"]
+    )
+
+
+def main():
+    tables = {"plain": against_plain, "peers": against_peers, "accuracy": accuracy}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--corpora", type=Path, nargs="+", required=True, help="folders with a valid* and a test* file")
+    parser.add_argument("--work", type=Path, required=True, help="a folder for the replies")
+    parser.add_argument("--models", nargs="+", default=MODELS)
+    parser.add_argument("--index", help="an index folder, in place of the default index")
+    parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
+    parser.add_argument("--count", type=int, default=500, help="test utterances of each corpus")
+    parser.add_argument("--valid-count", type=int, default=64, help="validation utterances of each, for the peers")
+    parser.add_argument("--tokens", type=int, default=24, help="the longest reply")
+    parser.add_argument("--dtype", default="bfloat16")
+    terminal.quiet_libraries()
+    bench = Workbench(parser.parse_args())
+    for name in bench.arguments.tables:
+        print(text_tables.markdown(list(tables[name](bench))), end="\n\n", flush=True)
+    for (model, peer), setting in bench.chosen.items():
+        print(f"{Path(model).name}, {peer}: {setting}")
+
+
+if __name__ == "__main__":
+    main()
