@@ -32,7 +32,7 @@ _JAPANESE_ANYWHERE = """
 """
 _WORDS = frozenset(_WHOLE.split())
 _PART = re.compile("|".join([*_ANYWHERE.split(), *_JAPANESE_ANYWHERE.split()]))
-_ENDING = re.compile(r"(?:e?s|ed?|d|ing|z)$")
+_ENDING = re.compile(r"(?:(?<=[sxho])es|ed|ing|z)$")
 
 
 def is_offensive(term: str) -> bool:

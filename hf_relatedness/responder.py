@@ -88,7 +88,7 @@ class Responder:
         if strategy is None and self.strategy.anti_lm:
             weight = self.strategy.anti_lm_weight * share_of_default(self.alpha)
             self.strategy = replace(self.strategy, anti_lm_weight=weight)
-        self._given = asdict(self.leaning) | {
+        self._given: dict[str, Any] = asdict(self.leaning) | {
             "index": index,
             "strength": strength,
             "strategy": strategy,

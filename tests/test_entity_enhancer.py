@@ -7,7 +7,6 @@ import torch
 from tiny import generate, index_of
 
 from hf_relatedness import EntityEnhancer, InputError, RelatednessIndex
-from hf_relatedness.decoding import entity_enhancer
 
 
 def lifts(index, tokenizer, utterance, reply="", scores=None, prompt="the", **settings):
@@ -51,9 +50,19 @@ def test_eq_6_by_hand(words):
 
 def test_the_default_form_by_hand(words):
     index = index_of(dog=["bone", "puppy", "milk"])
-    scores = flat(words, cat=1.0, bone=1.0, puppy=-1.0, milk=-20.0)
-    expected = {"bone": 3.0, "puppy": 3.0 * (1 - 2 / entity_enhancer._RULED_OUT)}  # the model rules "milk" out
-    assert lifts(index, words, "dog", scores=scores, alpha=3.0) == pytest.approx(expected)
+    scores = flat(words, cat=1.0, bone=1.0, puppy=-1.0, milk=-20.0)  # the model rules "milk" out
+
+    def after(reply, utterance="dog", scores=scores):
+        return lifts(index, words, utterance, reply, scores, alpha=3.0)
+
+    assert after("a") == pytest.approx({"bone": 3, "puppy": 3})
+    assert after("") == pytest.approx({"bone": 1.5, "puppy": 1.5})  # as the first word
+    assert after("a bone") == pytest.approx({"puppy": 1.5})  # right after another
+    assert after("a", "What is a dog?") == pytest.approx({"bone": 3 * 5 / 9, "puppy": 3 * 5 / 9})
+    assert after("a", "Repeat this: a dog") == {}
+    torn = torch.full_like(scores, -30)  # halfway from the start of doubt, at 0.45, to being sure
+    torn[0, words.convert_tokens_to_ids(["cat", "bone"])] = torch.tensor([0.675, 0.325]).log()
+    assert after("a", scores=torn) == pytest.approx({"bone": 1.5}, abs=1e-4)
 
 
 @pytest.mark.parametrize("utterance", ["", "😀", "unheard of"])
@@ -170,13 +179,20 @@ def test_a_said_word_of_several_tokens_is_not_boosted_again(index, subwords):
 
 def test_what_the_model_is_sure_of_stays(words):
     index = index_of(guitar=["song"])
-    assert lifts(index, words, "guitar", scores=flat(words, music=6.0, song=5.0), alpha=100) == {}
+    assert lifts(index, words, "guitar", scores=flat(words, music=8.0, song=5.0), alpha=100) == {}
 
 
 @pytest.mark.parametrize("top", ["billion", "not", "</s>"])
 def test_a_number_negation_or_ending_stays_even_where_the_model_is_unsure(words, top):
     index = index_of(guitar=["song"])
     assert lifts(index, words, "guitar", scores=flat(words, **{top: 0.5}), alpha=100) == {}
+
+
+def test_a_name_or_a_word_of_the_utterance_is_not_swapped_for_a_relative(words):
+    index = index_of(guitar=["song"])
+    assert lifts(index, words, "guitar", "a", flat(words, Computer=1.0)) == {}
+    assert lifts(index, words, "guitar", "a", flat(words, guitar=1.0)) == {}
+    assert "song" in lifts(index, words, "guitar", "a .", flat(words, Computer=1.0))  # a sentence's capital is no name
 
 
 def test_numbers_are_never_boosted(words):

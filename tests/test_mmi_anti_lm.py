@@ -35,8 +35,11 @@ def test_every_step_equals_uncached_passes(model, words, form, search):
         for reply, scores, found in zip(ids[:, start:].tolist(), before, after, strict=True):
             u = unconditional(model, reply, form)
             if form == "default":
-                is_plausible = scores >= scores.max() + math.log(0.1)
-                u = u.log_softmax(-1) * is_plausible * (scores.softmax(-1).max() < 0.5)
+                is_plausible = scores >= scores.max() + math.log(0.05)
+                top, before_it = (words.decode([token]) for token in (scores.argmax(), [EOS, *reply][-1]))
+                is_name = top == "Computer" and before_it not in (".", "<pad>", "</s>", "<unk>")
+                insists = is_name or top in ("not", "million", "billion", "<pad>", "</s>", "<unk>")
+                u = u.log_softmax(-1) * is_plausible * (scores.softmax(-1).max() < 0.9) * (not insists)
             expected = scores - 0.6 * u * (number < 5)
             torch.testing.assert_close(found.log_softmax(-1), expected.log_softmax(-1), atol=1e-4, rtol=0)
 

@@ -71,7 +71,7 @@ def test_the_default_is_not_fooled_by_a_pair_seen_once():
         math.log2(10)
     )
     # Seen 9 times where chance gives 1.1. Function words are left out.
-    expected = math.log2((9 - 3) / 1.1) * (9 - 1) / (9 + 4)
+    expected = math.log2((9 - 3) / 1.1) * (9 - 1) / 9
     assert RelatednessIndex.from_corpus(pairs).related("the dog") == [("bone", pytest.approx(expected))]
 
 

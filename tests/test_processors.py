@@ -11,14 +11,16 @@ from tiny import Recorder, generate
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import pipeline
 
-from hf_relatedness import EntityEnhancer, InputError, MMIAntiLM, RepetitionSuppressor
+from hf_relatedness import EchoSuppressor, EntityEnhancer, InputError, MMIAntiLM, RepetitionSuppressor
 
 INDEX = tiny.pets_and_gadgets()
 UTTERANCES = ["my laptop", "the dog is a dog and not a cat", "guitar"]
+FORMS = ("default", "paper")
 BUILDERS = {
     "enhancer": lambda model, tok, texts, **more: EntityEnhancer(INDEX, tok, texts, 3.0, model=model, **more),
     "anti-lm": lambda model, tok, texts, **more: MMIAntiLM(model, tok, 1.5, **more),
     "suppressor": lambda model, tok, texts, **more: RepetitionSuppressor(tok, 4.0, model=model, **more),
+    "echo": lambda model, tok, texts, form=None, **more: EchoSuppressor(tok, texts, **more),  # it has one form
 }
 STRATEGIES = {
     "greedy": {},
@@ -31,7 +33,7 @@ STRATEGIES = {
 each_search = pytest.mark.parametrize("search", [{}, {"num_beams": 3}], ids=["greedy", "beams"])
 
 
-@pytest.fixture(params=[(name, form) for name in BUILDERS for form in ("default", "paper")], ids="-".join)
+@pytest.fixture(params=[(name, form) for name in BUILDERS for form in FORMS[: 1 + (name != "echo")]], ids="-".join)
 def build(request):
     name, form = request.param
     return lambda *arguments, **more: BUILDERS[name](*arguments, form=form, **more)
@@ -215,7 +217,7 @@ class Operations(TorchDispatchMode):
         return func(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("name", ["enhancer", "suppressor"])
+@pytest.mark.parametrize("name", ["enhancer", "suppressor", "echo"])
 @pytest.mark.parametrize("form", ["default", "paper"])
 def test_a_step_reads_nothing_back_from_the_device(name, form, subwords):
     """The meta device holds no values, so it raises on any read, and on any tensor left on the CPU."""

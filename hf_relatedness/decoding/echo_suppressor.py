@@ -52,9 +52,8 @@ class EchoSuppressor(ReplyProcessor):
         self.sure_from = sure_from([intent_of(utterance) for utterance in utterances], only=Intent.CHAT)
         self._own = own_tokens(list(map(own_words, utterances)), self._vocabulary)
         blank = self._vocabulary.table.blank
-        self._quotes = torch.tensor(
-            [[ids[-1] for ids in self._vocabulary.codec.encode(['"', "“"]) if ids]], dtype=torch.long
-        )
+        quotes = {token for ids in self._vocabulary.codec.encode(['"', "“"]) for token in ids}
+        self._quotes = torch.tensor([[blank, *(t for t in quotes if self._vocabulary.texts[t].strip() in ('"', "“"))]])
         encoded = self._vocabulary.codec.encode([_LOOSE_MARK.sub("", utterance.strip()) for utterance in utterances])
         self._ids = pad_sequence([torch.tensor([blank, *ids[:_MOST_TOKENS], blank]) for ids in encoded], True, blank)
 
@@ -65,7 +64,7 @@ class EchoSuppressor(ReplyProcessor):
         said = (is_among(step.reply, own) & table.starts_word(step.reply)).sum(1, keepdim=True)
         for_words = (1 + 2 * said.clamp(max=2)) * (scores.confidence < step.sure)
 
-        # The utterance's first token in any case, a quotation mark before it, and each token that would lengthen a copied run.
+        # The utterance's first token in any case or a quotation mark, and each token that lengthens a copied run.
         openers = torch.cat([table.tokens_of(table.leading_key[ids[:, 1]]), self._quotes.expand(len(ids), -1)], dim=1)
         is_first = (step.reply == table.blank).all(1, keepdim=True)
         followers, runs = _distinct(ids[:, 1:], _copied_runs(step, ids)[:, :-1])

@@ -12,7 +12,7 @@ from hf_relatedness.decoding.processor import ReplyProcessor, insists, sure_from
 from hf_relatedness.decoding.related_tokens import Prospects, RelatedTokens
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.shortcuts import surely_none
-from hf_relatedness.decoding.step import Step
+from hf_relatedness.decoding.step import SURE, Step
 from hf_relatedness.defaults import DEFAULT_ALPHAS
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form
@@ -22,6 +22,7 @@ from hf_relatedness.index.vocabulary import fit
 from hf_relatedness.intent import Intent, intent_of
 
 _RULED_OUT = 10.0  # nats below the top token from which a word gets nothing
+_TELLING_LIFT = math.log(1.5)  # a sampled token with less was probably the model's own choice
 _LIKELY = 0.1
 _HAS_A_WORD_IN_MIND = 0.5
 _INSIST = 30.0  # nats that settle a choice, yet leave a way on when every wanted token is banned
@@ -149,7 +150,9 @@ class EntityEnhancer(ReplyProcessor):
         wants_own = is_among(top, self._own.repeat_interleave(step.group, 0)) & (
             confidence * scores.values.shape[1] > 2
         )
-        strength = self.alpha * doubt * (1 - is_first / 2) * ~(insists(step, scores) | wants_own)  # [rows, 1]
+        strength = (
+            self.alpha * (step.sure / SURE) * doubt * (1 - is_first / 2) * ~(insists(step, scores) | wants_own)
+        )  # [rows, 1]
         if surely_none((strength > 0) | last.owed):
             return None
 
@@ -189,8 +192,8 @@ class EntityEnhancer(ReplyProcessor):
             below = last.completion.below[chosen]
             confidence, closed, insisted = (part[step.parent] for part in last.completion[1:])
             lift = lift - _INSIST * (closed & step.tokens.changes_word[token])
-            doubled = (below < 0) & (lift >= math.log(2))
-            owed = (doubled | insisted) & step.continues
+            lifted = (below < 0) & (lift >= _TELLING_LIFT)
+            owed = (lifted | insisted) & step.continues
             was_likely = (below.exp() * confidence >= _LIKELY) & ~insisted
         boost = lift if last.gained is None else lift - last.gained[step.parent]
         return _Choice(boost * step.continues, owed, was_likely)

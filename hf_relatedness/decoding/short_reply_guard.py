@@ -14,7 +14,7 @@ _LONG_ENOUGH = 16  # tokens
 
 
 class ShortReplyGuard(ReplyProcessor):
-    """With its padding, echo and repeats taken away, a reply comes out shorter than the model's own; this evens that out."""
+    """Without its boilerplate, echo and repeats, a reply comes out shorter than the model's own; this offsets that."""
 
     def __init__(self, tokenizer: Any, endings: Sequence[int], strength: float = 1.0) -> None:
         super().__init__(tokenizer, "default", None, None)

@@ -88,7 +88,8 @@ class Subjects:
     def _sources(self, messages: Messages) -> dict[str, float]:
         """The texts whose related words are boosted, with their weights. The paper knows only the latest."""
         messages, language = as_messages(messages)[-_REMEMBERED:], self._index.language
-        weights, weight = {}, 1.0
+        weights: dict[str, float] = {}
+        weight = 1.0
         for message in () if self._is_literal or len(messages) == 1 else reversed(messages):
             if weight >= _FAINTEST and has_subject(message, language):
                 weights.setdefault(message, weight)
