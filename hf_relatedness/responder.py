@@ -149,7 +149,7 @@ class Responder:
 
     def changed(self, **changes: Any) -> Self:
         """Another responder on the same loaded model, with these of the constructor's arguments changed."""
-        dial = {"strength": None, "alpha": None} if changes.keys() & {"strength", "alpha"} else {}
+        dial: dict[str, Any] = {"strength": None, "alpha": None} if changes.keys() & {"strength", "alpha"} else {}
         other = type(self)(self.model, self.tokenizer, **self._given | dial | changes)
         other._turn = self._turn
         return other

@@ -63,6 +63,7 @@ def test_the_table_has_differences_signatures_and_a_word_on_what_is_left_out(run
         ("lines.txt", "\ufeffI see\r\n\r\nI see\r\n\r\n\r\n"),
         ("one-column.csv", "Prediction\nI see\n\nI see\n"),
         ("shuffled.csv", "input;output\nI play the guitar;I see\nmy dog  barks;I see\nthe sea is cold;\n"),
+        ("excel.txt", "Input\tPred\nmy dog barks\tI see\nthe sea is cold\t\nI play the guitar\tI see\n"),
         ("null.jsonl", '{"prediction": "I see"}\n{"prediction": null}\n\n{"prediction": "I see"}\n'),
     ],
 )
@@ -71,6 +72,23 @@ def test_other_systems_files_line_up(run, name, text):
     expected = json.loads(run("dull.jsonl --json")[1])["dull.jsonl"]
     assert json.loads(run(f"{name} --input test.jsonl --json")[1])[name] == expected
     assert json.loads(run(f"{name} rich.jsonl --json")[1])[name] == expected
+
+
+def test_the_reply_is_never_taken_for_the_reference_or_the_other_way_round(run):
+    expected = json.loads(run("dull.jsonl --json")[1])["dull.jsonl"]
+    write("output.jsonl", input=UTTERANCES, output=DULL, response=REFERENCES)
+    write("listed.jsonl", inputs=UTTERANCES, predictions=DULL, references=[[text] for text in REFERENCES])
+    write("unusual.jsonl", prompt=UTTERANCES, mine=DULL, response=REFERENCES)
+    write("alone.jsonl", prompt=UTTERANCES, reply=DULL)
+    Path("references.txt").write_text("\n".join(REFERENCES))
+    for flags in (
+        "output.jsonl",
+        "listed.jsonl",
+        "unusual.jsonl --reply-field Mine",
+        "alone.jsonl --references references.txt",
+    ):
+        assert list(json.loads(run(f"{flags} --json")[1]).values()) == [expected]
+    assert "its response or its 'mine'? Say which with --reply-field" in run("unusual.jsonl")[2]
 
 
 def test_a_corpus_alone_is_scored_by_its_own_responses(run):

@@ -51,6 +51,17 @@ def test_barred_words_are_not_boosted_in_any_case_inflection_or_phrase():
     assert boosted("party laptop", never=["Cakes", "CREAM", "batteries"]) == {}
 
 
+@pytest.mark.parametrize(
+    "forms", ["swim swims swimming", "bake baked baking bakes", "try tries tried trying", "box boxes"]
+)
+def test_any_regular_form_bars_the_others(forms):
+    for barred in forms.split():
+        scores, _ = Subjects(index_of(hub=[*forms.split(), "stone"]), "default", Leaning(never=[barred])).scores(
+            ["hub"]
+        )
+        assert scores.nnz == 1
+
+
 def test_the_offensive_are_told_from_their_lookalikes():
     assert all(map(is_offensive, ["fucking", "bullshit", "asses", "pussies", "raped", "dumb ass", "クソ", "まんこ"]))
     assert not any(
@@ -109,6 +120,9 @@ def test_steering_stops_where_code_begins(index, marker):
                 "Could you translate this?",
                 "Give it as JSON",
                 "12*3",
+                "Repeat 'the cat sat'",
+                "Two plus two?",
+                "How do you spell it?",
                 "Write a Python function",
                 "これを翻訳して",
             ],
@@ -120,6 +134,9 @@ def test_steering_stops_where_code_begins(index, marker):
                 "what is a quark",
                 "Is the moon a planet?",
                 "List two fish.",
+                "Who leads the US?",
+                "What planet do we live on?",
+                "How many legs does your spider have?",
                 "Do you know where Peru is?",
                 "How do I pick a lock?",
             ],

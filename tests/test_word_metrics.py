@@ -211,6 +211,11 @@ def test_bad_calls_name_the_cause():
         Scorer(["bleu-9"])
     with pytest.raises(InputError, match="cannot compute pmi: there is no index"):
         hf_relatedness.SentencePMI().compute(predictions=["a"], utterances=["b"])
+    with pytest.raises(InputError, match="list of texts"):
+        hf_relatedness.Distinct().compute(predictions="hello there")
+    assert hf_relatedness.RougeL().compute(predictions=["a b"], references=[["a b"]])["rouge-l"] == 100
+    with pytest.raises(InputError, match="one reference, not 2"):
+        hf_relatedness.Bleu().compute(predictions=["a", "b"], references=["a", ["b", "c"]])
     with pytest.raises(InputError, match="no option 'langauge'"):
         hf_relatedness.Bleu(langauge="ja")
     with pytest.raises(InputError, match="seem to be in ja and the index in en"):

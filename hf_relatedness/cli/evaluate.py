@@ -21,6 +21,8 @@ def evaluate(
     source: Annotated[
         Path | None, Option("--input", help="The dialogue file that was replied to, if the files hold only replies.")
     ] = None,
+    references: Annotated[Path | None, Option(help="A reference for each row, if the files have none.")] = None,
+    reply_field: Annotated[str | None, Option(help="The reply's field or column, if it has an unusual name.")] = None,
     index: Annotated[str | None, Option(help="For PMI, an index from a corpus; for ENT, one with a graph.")] = None,
     metrics: Annotated[str | None, Option(help=f"Some of {', '.join(METRICS)}.", show_default="all")] = None,
     language: options.Language = None,
@@ -57,7 +59,7 @@ def evaluate(
         raise InputError("give --json or --markdown, not both")
     if sheet and ratings:
         raise InputError("--sheet writes a sheet and --ratings reads one; give one or the other")
-    lined_up = read_reply_files(files, source)
+    lined_up = read_reply_files(files, source, references, reply_field)
     if sheet:
         _write_sheet(sheet, lined_up, sheet_size, seed)
         return

@@ -62,7 +62,9 @@ def tune(
     encoder: options.Encoder = None,
 ) -> None:
     """Find the most relevant settings that keep echo, repeats, surprisal and length within limits."""
-    varied = {name.strip(): _numbers("--vary", values) for name, _, values in (v.partition("=") for v in vary or ())}
+    varied: dict[str, list[float]] = {}
+    for name, _, values in (setting.partition("=") for setting in vary or ()):
+        varied.setdefault(name.strip(), []).extend(_numbers("--vary", values))
     points_for = partial(grid, form or "default", None if alphas is None else _numbers("--alphas", alphas), vary=varied)
     points_for(options.listed(strategies or "light-antilm"))  # to refuse a bad grid before the model loads
     limits = Limits(max_echo, max_repeats, max_surprisal, max_length)
@@ -156,7 +158,7 @@ def _summary(tuning: "Tuning") -> str:
     elif tuning.is_held_out:
         ending = "The choice, on utterances that the search did not see:"
     else:
-        ending = "The choice, on the utterances that it was chosen on, which flatter it; give more to have it checked:"
+        ending = "The choice, on the search's own utterances, which flatter it; too few were left to check it on:"
     return "\n\n".join(
         [text_tables.aligned([["", *map(METRICS.__getitem__, names), ""], *rows]), ending, str(tuning.report)]
     )

@@ -14,23 +14,29 @@ Record = dict[str, str]
 
 
 class Fields:
-    """The fields that a reader wants, by any of their names. An optional one that is absent is left out."""
+    """The fields that a reader wants, by any of their names. An optional one that is absent is left out.
 
-    def __init__(self, names: tables.ColumnNames, required: Collection[str], null_is_empty: bool = False) -> None:
+    `is_lenient` reads null as an empty text, and a list of one text as that text.
+    """
+
+    def __init__(self, names: tables.ColumnNames, required: Collection[str], is_lenient: bool = False) -> None:
         self.names = names
         self.required = required
-        self._null_is_empty = null_is_empty
+        self.unused: list[str] = []  # the other fields of what was last read, in lower case
+        self._is_lenient = is_lenient
         self._keys: dict[tuple[str, ...], list[tuple[str, str]]] = {}
 
     def pick(self, record: Mapping[str, Any]) -> Record:
         picked = {}
-        for role, key in self._keys.get(found := tuple(record)) or self._match(found):
+        for role, key in self._keys.get(found := tuple(record)) or self.match(found):
             text = record[key]
+            if self._is_lenient and isinstance(text, list) and len(text) == 1:
+                (text,) = text
             if isinstance(text, str):
                 picked[role] = text
             elif isinstance(text, list) and all(isinstance(token, str) for token in text) and "post" in record:
                 picked[role] = " ".join(text)  # Commonsense Conversation holds its sentences as tokens
-            elif text is None and self._null_is_empty:
+            elif text is None and self._is_lenient:
                 picked[role] = ""
             elif text is not None or role in self.required:
                 raise InputError(f"the {role} must be text, not {text!r:.60}")
@@ -39,8 +45,10 @@ class Fields:
     def describe(self, role: str) -> str:
         return f"{role} (or {', '.join(name for name in self.names[role] if name != role)})"
 
-    def _match(self, found: tuple[str, ...]) -> list[tuple[str, str]]:
+    def match(self, found: tuple[str, ...]) -> list[tuple[str, str]]:
+        """Each role that is there, with its name as found."""
         columns = tables.match_columns(found, self.names)
+        self.unused = [name.strip().lower() for place, name in enumerate(found) if place not in columns.values()]
         for role in self.required:
             if role not in columns:
                 raise InputError(f"no {self.describe(role)} among the fields {list(found)!r:.120}")
@@ -59,14 +67,20 @@ def read_records(path: Path, fields: Fields, line_role: str | None, keep_blank: 
     kind = extension(path)
     if kind in (".jsonl", ".ndjson", ".json") or "".join(head).lstrip().startswith('{"'):
         yield from _json_lines(path, lines, fields)
-    elif kind in (".csv", ".tsv") or line_role is None:
+    elif kind in (".csv", ".tsv") or line_role is None or _is_tabbed_header("".join(head[:1]), fields):
         layout = tables.find_header(head, fields.names, fields.required)
         if layout is None:
             wanted = " and ".join(map(fields.describe, fields.required or [str(line_role)]))
             raise InputError(f"{path} has no header line that names {wanted}")
+        fields.match(tuple(tables.cells(head[layout.skipped_lines - 1], layout.delimiter)))
         yield from (row for _, row in tables.read_rows(path, lines, layout, keep_blank and layout.width == 1))
     else:
         yield from ({line_role: line.strip()} for line in lines if keep_blank or line.strip())
+
+
+def _is_tabbed_header(line: str, fields: Fields) -> bool:
+    """Spreadsheets save tab-separated text as .txt."""
+    return "\t" in line and bool(tables.match_columns(line.split("\t"), fields.names))
 
 
 def _json_lines(path: Path, lines: Iterable[str], fields: Fields) -> Iterator[Record]:

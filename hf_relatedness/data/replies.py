@@ -1,5 +1,6 @@
 """Files of replies from any system, lined up row by row."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,10 +9,16 @@ from hf_relatedness.data.dialogue import COLUMNS, read_exchanges
 from hf_relatedness.data.records import Fields, read_records
 from hf_relatedness.errors import InputError
 
-_COLUMNS = COLUMNS | {
-    "reply": ("reply", "prediction", "hypothesis", "generated", "generation", "generated_text"),
-    "reference": ("reference", "target", "gold"),
+_COLUMNS = {
+    "utterance": (*COLUMNS["utterance"], "utterances", "inputs", "prompts"),
+    "reply": ("reply", "replies", "prediction", "predictions", "pred", "hypothesis", "generated", "generated_text"),
+    "output": ("output", "completion", "answer"),
+    "response": ("response", "trg"),
+    "reference": ("reference", "references", "target", "gold", "ground_truth"),
 }
+# Of the last four roles, the first that a file has is its reply, and the last that is left its reference.
+_ANSWERS = list(_COLUMNS)[1:]
+_NEVER_A_REPLY = {"", "id", "index", "dialogue", "speaker", "turn"}
 
 
 @dataclass
@@ -29,14 +36,18 @@ class _File:
     replies: list[str]
     utterances: list[str] | None
     references: list[str]
-    is_bare: bool = False  # one reply a line, so that blank lines at its end may or may not be replies
+    is_bare: bool = False  # one text a line, so that blank lines at its end may or may not be rows
 
 
-def read_reply_files(paths: Sequence[Path], source: Path | None = None) -> ReplyFiles:
-    """`source` is the dialogue file that was replied to, for files that hold replies alone."""
+def read_reply_files(
+    paths: Sequence[Path], source: Path | None = None, references: Path | None = None, reply_field: str | None = None
+) -> ReplyFiles:
+    """For files that hold replies alone, `source` is the dialogue file that was replied to, and `references` has
+    one a line. `reply_field` is a further name for the reply, which comes before the usual ones.
+    """
     if len(set(paths)) < len(paths):
         raise InputError("a file is given twice")
-    files = [_read(path) for path in paths]
+    files = [_read(path, reply_field) for path in paths]
     if source is not None:
         exchanges = list(read_exchanges(source))
         utterances, responses = [e.utterance for e in exchanges], [e.response or "" for e in exchanges]
@@ -46,36 +57,46 @@ def read_reply_files(paths: Sequence[Path], source: Path | None = None) -> Reply
     rows = _rows_before_blanks(lead)
     if not rows:
         raise InputError(f"{lead.name} is empty")
+    if rows < len(lead.replies):
+        warnings.warn(
+            f"the blank lines that end {lead.name} are not counted; if they are replies, give --input", stacklevel=2
+        )
 
     lined_up = ReplyFiles(utterances=lead.utterances)
-    references = lead.references[:rows]
+    known = lead.references[:rows]
     for file in files:
         order = _order(file, lead, rows)
         lined_up.replies[file.name] = [file.replies[row] for row in order]
         for place, row in enumerate(order):
-            if (own := file.references[row]) and references[place] and own.split() != references[place].split():
-                raise InputError(f"{file.name}, row {row + 1}: its reference is not that of the other files")
-            references[place] = references[place] or own
-    lined_up.references = references if any(map(str.strip, references)) else None
+            if not references and (own := file.references[row]):
+                if known[place] and own.split() != known[place].split():
+                    raise InputError(f"{file.name}, row {row + 1}: its reference is not that of the other files")
+                known[place] = own
+    if references is not None:
+        given = _read(references, "reference")
+        known = [given.replies[row] for row in _order(given, lead, rows)]
+    lined_up.references = known if any(map(str.strip, known)) else None
     return lined_up
 
 
-def _read(path: Path) -> _File:
-    records = list(read_records(path, Fields(_COLUMNS, [], null_is_empty=True), "reply", keep_blank=True))
-    # With no field named for a reply, the response is the reply, as in {"prompt": ..., "completion": ...}.
-    reply = "reply" if any("reply" in record for record in records) else "response"
-    reference = "reference" if reply == "response" or any("reference" in record for record in records) else "response"
-    has_utterances = any("utterance" in record for record in records)
-    for role in (reply, "utterance")[: 1 + has_utterances]:
+def _read(path: Path, reply_field: str | None) -> _File:
+    named = [reply_field.strip().lower()] if reply_field else []
+    names = {role: [name for name in known if name not in named] for role, known in _COLUMNS.items()}
+    fields = Fields(names | {"reply": named + names["reply"]}, [], is_lenient=True)
+    records = list(read_records(path, fields, "reply", keep_blank=True))
+    found = {role for record in records for role in record}
+    reply, *others = [role for role in _ANSWERS if role in found] or ["reply"]
+    if reply in ("response", "reference") and (unknown := [n for n in fields.unused if n not in _NEVER_A_REPLY]):
+        raise InputError(f"{path}: is the reply its {reply} or its {unknown[0]!r:.40}? Say which with --reply-field")
+    for role in (reply, "utterance")[: 1 + ("utterance" in found)]:
         if (row := next((row for row, record in enumerate(records, 1) if role not in record), None)) is not None:
-            wanted = Fields(_COLUMNS, []).describe("reply" if role == reply else role)
-            raise InputError(f"{path}, row {row}: no {wanted}")
+            raise InputError(f"{path}, row {row}: no {fields.describe(role)}")
     return _File(
         str(path),
         [record[reply] for record in records],
-        [record["utterance"] for record in records] if has_utterances else None,
-        [record.get(reference, "") for record in records],
-        is_bare=all(len(record) == 1 for record in records) and "json" not in "".join(path.suffixes).lower(),
+        [record["utterance"] for record in records] if "utterance" in found else None,
+        [record.get(others[-1], "") if others else "" for record in records],
+        is_bare=len(found) == 1 and not fields.unused and "json" not in "".join(path.suffixes).lower(),
     )
 
 

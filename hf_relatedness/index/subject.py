@@ -31,7 +31,7 @@ class Leaning:
 
     Args:
         topics: words or phrases to lean toward in every reply, along with their related words.
-        never: words or phrases never to boost, in any letter case or inflection.
+        never: words or phrases never to boost, in any letter case or regular inflection.
         allow_offensive: whether slurs and obscenities may be boosted.
     """
 
@@ -51,7 +51,7 @@ class Subjects:
         self._is_literal = form == "paper"
         self._leaning = leaning
         self._topics = list(dict.fromkeys(fold_term(topic, index.language) for topic in leaning.topics))
-        self._never = {form for word in leaning.never for form in _inflections(fold_term(word, index.language))}
+        self._never = {_stem(fold_term(word, index.language)) for word in leaning.never}
 
     def scores(self, conversations: Sequence[Messages]) -> tuple[sparse.csr_array, list[str]]:
         """[conversations, words], and the words. In the default form, 1 earns the whole boost."""
@@ -97,7 +97,7 @@ class Subjects:
         return dict.fromkeys(self._leaning.topics, _TOPIC_WEIGHT) | (weights or {messages[-1]: 1.0})
 
     def _is_barred(self, word: str) -> bool:
-        if self._never and not self._never.isdisjoint(phrases(word, self._index.language)):
+        if self._never and not self._never.isdisjoint(map(_stem, phrases(word, self._index.language))):
             return True
         return not (self._is_literal or self._leaning.allow_offensive) and _is_offensive(word)
 
@@ -113,7 +113,7 @@ def as_messages(messages: Messages) -> list[str]:
     return listed or [""]
 
 
-def _inflections(term: str) -> set[str]:
-    stems = {term, re.sub("ies$", "y", term), re.sub("(?<!s)s$", "", term), re.sub("(?<=[sxh])es$", "", term)}
-    regular = {stem + ending for stem in stems for ending in ("", "s", "es", "ed", "ing")}
-    return regular | {re.sub("e(?=e[ds]$|ing$)", "", re.sub("y(?=e[ds]$)", "i", form)) for form in regular}
+def _stem(term: str) -> str:
+    """The same for "bake", "bakes" and "baking", and for "swim" and "swimming". It may also join unrelated words."""
+    stem = re.sub(r"(?<=\w\w)(?:ies|ied|y)$", "i", re.sub(r"(?<=\w\w)ing$", "", term))
+    return re.sub(r"(\w)\1$", r"\1", re.sub(r"(?<=\w\w)(?:e[ds]?|(?<!s)s)$", "", stem))

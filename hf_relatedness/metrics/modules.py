@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import datasets
 import evaluate
 
-from hf_relatedness.errors import InputError
+from hf_relatedness.errors import InputError, require_texts
 from hf_relatedness.metrics.report import signed
 from hf_relatedness.metrics.scorer import Scorer
 
@@ -26,6 +26,16 @@ class _Module(evaluate.Metric):  # type: ignore[misc]
         if unknown := set(options) - set(inspect.signature(evaluate.Metric.__init__).parameters):
             raise InputError(f"{type(self).__name__} has no option {min(unknown)!r}")
         super().__init__(**{"keep_in_memory": options.get("num_process", 1) == 1} | options)
+
+    def add_batch(self, **columns: Any) -> None:
+        """Add lists of texts. A reference may also be a list of one text, as other BLEU modules want it."""
+        for name in ("predictions", *self.inputs):
+            texts = columns.get(name)
+            if texts is not None and not isinstance(texts, str):
+                texts = [_alone(text) for text in texts] if name == "references" else list(texts)
+            require_texts(name, [None] if texts is None else texts)
+            columns[name] = texts
+        super().add_batch(**columns)
 
     def _info(self) -> evaluate.MetricInfo:
         inputs = ("predictions", *self.inputs)
@@ -51,6 +61,12 @@ class _Module(evaluate.Metric):  # type: ignore[misc]
                 warnings.warn(statistic.caveat, stacklevel=3)
         signatures = {name: signed(name, statistic) for name, statistic in statistics.items()}
         return {name: statistic.value for name, statistic in statistics.items()} | {"signatures": signatures}
+
+
+def _alone(reference: Any) -> Any:
+    if isinstance(reference, list | tuple) and len(reference) != 1:
+        raise InputError(f"a reply takes one reference, not {len(reference)}")
+    return reference[0] if isinstance(reference, list | tuple) else reference
 
 
 class Length(_Module):

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Self
 from hf_relatedness.metrics.bootstrap import RESAMPLES, paired_intervals
 from hf_relatedness.metrics.statistic import Statistic
 
+_FEWEST_TO_TRUST = 30
+
 
 class Difference(NamedTuple):
     value: float
@@ -41,8 +43,10 @@ class Report:
             for system, _ in others
         }
         signatures = {name: signed(name, statistic) for name, statistic in first.items()}
-        caveats = [statistic.caveat for statistic in first.values() if statistic.caveat]
+        caveats = list(dict.fromkeys(statistic.caveat for statistic in first.values() if statistic.caveat))
         rows = max((len(statistic.rows) for statistic in first.values()), default=0)
+        if others and rows < _FEWEST_TO_TRUST:
+            caveats.append(f"intervals from fewer than {_FEWEST_TO_TRUST} replies are too narrow to trust")
         return cls(scores, differences, signatures, left_out, caveats, rows, seed)
 
     def notes(self) -> list[str]:

@@ -39,4 +39,5 @@ class Statistic:
             return self
         spread = np.zeros((total, self.rows.shape[1]))
         spread[rows] = self.rows
-        return replace(self, rows=spread, signature=f"{self.signature}|rows:{len(rows)}/{total}")
+        caveat = self.caveat or f"some scores are of {len(rows):,} of the {total:,} rows, as their signatures say"
+        return replace(self, rows=spread, signature=f"{self.signature}|rows:{len(rows)}/{total}", caveat=caveat)

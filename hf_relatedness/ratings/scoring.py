@@ -1,5 +1,6 @@
 """People's marks, as a statistic for each system and criterion."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -15,6 +16,8 @@ def rated(
     sheets: Sequence[Path], systems: Mapping[str, Sequence[str]], utterances: Sequence[str]
 ) -> dict[str, dict[str, Statistic]]:
     """The mean mark, by system and criterion, over the utterances at which every system's reply has one."""
+    if len({sheet.resolve() for sheet in sheets}) < len(sheets):
+        raise InputError("a sheet is given twice, which would pass for two raters who agree")
     items = {system: list(map(item_id, utterances, replies)) for system, replies in systems.items()}
     known = {item for own in items.values() for item in own}
     marks: dict[str, dict[str, list[float]]] = {}
@@ -33,7 +36,8 @@ def rated(
             row: place for place, row in enumerate(zip(*items.values(), strict=True)) if set(row) <= by_item.keys()
         }
         if not complete:
-            raise InputError(f"no utterance has every system's reply rated for {criterion}")
+            warnings.warn(f"{criterion} left out: no utterance has a mark for every system's reply", stacklevel=2)
+            continue
         alpha = agreement(list(by_item.values()))
         signature = f"sheets:{len(sheets)}" + ("" if alpha is None else f"|krippendorff-alpha:{alpha:.2f}")
         caveat = f"{criterion} is the mean mark in {len(sheets)} sheet(s), over {len(complete):,} utterances"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf
 
 from hf_relatedness.errors import InputError
 
@@ -24,9 +25,9 @@ class Limits:
         """The lowest and highest that each guard may be, given the plain model's scores."""
         slack = plain["length"] * self.length / 100
         return {
-            "echo": (0, plain["echo"] + self.echo),
-            "repeats": (0, max(plain["repeats"] + self.repeats, _HARMLESS_REPEATS)),
-            "surprisal": (0, plain.get("surprisal", 0) + self.surprisal),
+            "echo": (-inf, plain["echo"] + self.echo),
+            "repeats": (-inf, max(plain["repeats"] + self.repeats, _HARMLESS_REPEATS)),
+            "surprisal": (-inf, plain.get("surprisal", 0) + self.surprisal),
             "length": (plain["length"] - slack, plain["length"] + slack),
         }
 

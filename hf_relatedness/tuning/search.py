@@ -90,7 +90,7 @@ def tune(
             on_trial(trials[-1])
     best = max((trial for trial in trials if not trial.broken), key=lambda trial: trial.scores[relevance])
 
-    is_held_out = best.point is not None and len(held_out) >= _FEWEST_TO_CHECK_ON
+    is_held_out = best.point is not None and len(held_out) >= min(count, _FEWEST_TO_CHECK_ON)
     finalists = {trial.name: trial.point for trial in (trials[0], best)}
     systems = {name: replies(point, held_out) if is_held_out else written[name] for name, point in finalists.items()}
     report = scorer.compare(systems, held_out if is_held_out else searched, seed=seed)
