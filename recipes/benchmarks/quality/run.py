@@ -4,14 +4,13 @@ Needs `pip install --no-deps logits-processor-zoo`. Replies are kept in --work, 
 delete its `steered` folder after changing the steering.
 """
 
-import argparse
 import json
 import re
 from pathlib import Path
 
 import numpy as np
 import peers
-from workbench import Workbench
+from workbench import Workbench, parser_of
 
 from hf_relatedness import terminal, text_tables
 from hf_relatedness.metrics.bootstrap import paired_intervals
@@ -19,7 +18,6 @@ from hf_relatedness.metrics.report import Report
 from hf_relatedness.metrics.statistic import Statistic
 from hf_relatedness.words import fold
 
-MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct", "google/flan-t5-base"]
 QUESTIONS = Path(__file__).with_name("questions.jsonl")  # written, and their answers labelled, by a model
 _ANSWER_TOKENS = 40
 
@@ -96,16 +94,12 @@ def is_right(question, reply):
 
 def main():
     tables = {"plain": against_plain, "peers": against_peers, "accuracy": accuracy}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--corpora", type=Path, nargs="+", required=True, help="folders with a valid* and a test* file")
-    parser.add_argument("--work", type=Path, required=True, help="a folder for the replies")
-    parser.add_argument("--models", nargs="+", default=MODELS)
-    parser.add_argument("--index", help="an index folder, in place of the default index")
+    parser = parser_of(__doc__, count=500)
     parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
-    parser.add_argument("--count", type=int, default=500, help="test utterances of each corpus")
-    parser.add_argument("--valid-count", type=int, default=64, help="validation utterances of each, for the peers")
+    parser.add_argument(
+        "--valid-count", type=int, default=64, help="validation utterances of each corpus, for the peers"
+    )
     parser.add_argument("--tokens", type=int, default=24, help="the longest reply")
-    parser.add_argument("--dtype", default="bfloat16")
     terminal.quiet_libraries()
     bench = Workbench(parser.parse_args())
     for name in bench.arguments.tables:

@@ -1,5 +1,6 @@
 """The utterances of the benchmark, and each system's replies to them, kept on disk so that a run can be resumed."""
 
+import argparse
 import hashlib
 import json
 import random
@@ -14,7 +15,19 @@ from hf_relatedness.data.dialogue import read_exchanges
 from hf_relatedness.outputs import staged
 from hf_relatedness.pretrained import load_generator
 
+MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct", "google/flan-t5-base"]
 POOL = 1_000
+
+
+def parser_of(description, count):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--corpora", type=Path, nargs="+", required=True, help="folders with a valid* and a test* file")
+    parser.add_argument("--work", type=Path, required=True, help="a folder for the replies")
+    parser.add_argument("--models", nargs="+", default=MODELS)
+    parser.add_argument("--index", help="an index folder, in place of the default index")
+    parser.add_argument("--count", type=int, default=count, help="test utterances")
+    parser.add_argument("--dtype", default="bfloat16")
+    return parser
 
 
 class Workbench:
