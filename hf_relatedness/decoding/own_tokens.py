@@ -20,13 +20,15 @@ def own_words(utterance: str) -> list[str]:
 
 def own_tokens(words: Sequence[list[str]], vocabulary: Vocabulary) -> Tensor:
     """[utterances, most], in rising order, and ending in at least one blank."""
-    table = vocabulary.table
+    blank = vocabulary.table.blank
     owner, fragment = first_fragments(list(words), vocabulary)
-    rows = []
-    for number, own in enumerate(words):
-        whole = table.tokens_of(keys_and_shifts([word.encode() for word in own or ["\0"]])[0]).flatten()
-        rows.append(torch.cat([whole, fragment[owner == number].long(), whole.new_tensor([table.blank])]).unique())
-    return pad_sequence(rows, True, table.blank)
+    # Each row also gets the key of no word, whose tokens are all blank.
+    keys, _ = keys_and_shifts([word.encode() for own in words for word in (*own, "\0")])
+    whole = vocabulary.table.tokens_of(keys)
+    whole_owner = torch.repeat_interleave(torch.tensor([len(own) + 1 for own in words]))
+    cells = torch.cat([(whole_owner[:, None] * (blank + 1) + whole).flatten(), owner * (blank + 1) + fragment]).unique()
+    rows = (cells % (blank + 1)).split(torch.bincount(cells // (blank + 1)).tolist())
+    return pad_sequence(list(rows), True, blank)
 
 
 def is_among(tokens: Tensor, table: Tensor) -> Tensor:
