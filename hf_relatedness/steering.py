@@ -55,7 +55,8 @@ class Steering:
         add(enhancer)
         if share and not is_paper:
             add(EchoSuppressor(tokenizer, [messages[-1] for messages in conversations], share), Intent.CHAT)
-            add(ShortReplyGuard(tokenizer, self.endings, share), Intent.CHAT)
+            if self.strategy.beams == 1:  # beam search would see ahead, and make every reply outlast the penalty
+                add(ShortReplyGuard(tokenizer, self.endings, share), Intent.CHAT)
         return processors, [is_paper or intent is not Intent.EXACT for intent in intents]
 
 
