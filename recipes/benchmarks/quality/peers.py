@@ -16,8 +16,13 @@ SETTINGS = {
     "guidance": [1.5, 2.0, 3.0],
     "CiteFromPrompt": [0.5, 1.0, 2.0],
 }
-# The built-in guidance crashes on T5, and CiteFromPrompt sees only its decoder's ids, which hold no prompt.
-DECODER_ONLY = {"guidance", "CiteFromPrompt"}
+
+
+def applies(peer, model):
+    """The built-in guidance crashes on an encoder-decoder, and CiteFromPrompt sees no prompt in its decoder's ids."""
+    if peer == "better prompt":
+        return model.config.model_type != "recurrent_seq2seq"  # which takes none
+    return peer not in ("guidance", "CiteFromPrompt") or not model.config.is_encoder_decoder
 
 
 class WithProcessor(Responder):

@@ -59,7 +59,7 @@ def against_peers(bench):
         tokens, first = bench.arguments.tokens, systems_of(bench, model)[0]
         replies = {m: bench.replies(model, system, m, None, asked, tokens) for m in ("steered", "plain")}
         for peer in peers.SETTINGS:
-            if peer not in peers.DECODER_ONLY or not bench.generator(model)[0].config.is_encoder_decoder:
+            if peers.applies(peer, bench.generator(model)[0]):
                 prompt = first if peer == "better prompt" else system  # which replaces it anyway
                 replies[peer] = bench.replies(
                     model, prompt, peer, bench.best_setting(model, first, peer), asked, tokens
