@@ -36,7 +36,12 @@ _EXACT = _any_of(
     _command(rf"(?:write|read) (?:back|down|out|exactly|this|these|the {_TEXT})"),
     r"\b(?:verbatim|word for word|after me|exactly as|unchanged|and nothing else)\b",
     rf"\b(?:(?:same|exact|following) {_TEXT}|(?:reply|answer|response) (?:must|should) be)\b",
-    r"\bhow (?:do|would) (?:you|i) (?:spell|say)\b",
+    r"\b(?:how (?:do|would) (?:you|i) (?:spell|say)|you to (?:say|type|repeat|copy)|hear you say)\b",
+    r"\b(?:retype|restate|unedited|no changes|(?:say|write|written|send|give|read|type) (?:it|this|that|me)? ?back)\b",
+    # A verb of copying anywhere, in a message that sets some text apart.
+    r"""\A(?=(?s:.*)(?:: |"|“|(?:^| )'\w.*\w'|->|<-))"""
+    r"(?s:.*)\b(?:repeat(?:ing)?|(?<!to )copy|parrot|mirror|echo|spelling|(?:could|can|please|to) (?:you )?say"
+    r"|write(?=:| ['\"“]))\b",
     r"[`{}]|\w\(\)|\b(?:json|yaml|xml|sql|regex|html|python (?:code|function|script))\b",
     r"\bwrite (?:me )?(?:an? |the |some )?(?:\w+ )?(?:code|function|script|program|class|query)\b",
     rf"{_NUMBER} *(?:[+*×÷=^]| [-/x] |plus|minus|times|divided by|multiplied by) *{_NUMBER}",

@@ -122,6 +122,8 @@ def test_steering_stops_where_code_begins(index, marker):
                 "12*3",
                 "Repeat 'the cat sat'",
                 "Two plus two?",
+                'Mind repeating "so long"?',
+                "send this back: ok",
                 "How do you spell it?",
                 "Write a Python function",
                 "これを翻訳して",

@@ -72,7 +72,7 @@ STRATEGIES = {
     "top-k": Strategy({"do_sample": True, "temperature": 0.6, "top_k": 32}),
     "top-p": Strategy({"do_sample": True, "temperature": 0.8, "top_p": 0.6}),
     "mmi-antilm": Strategy(anti_lm=True),
-    "light-antilm": Strategy(anti_lm=True, anti_lm_weight=0.35),
+    "light-antilm": Strategy(anti_lm=True, anti_lm_weight=0.2),
     "mmi-bidi": Strategy(_BEAM | {"num_beams": 10}, rerank="mmi-bidi"),
     "diverse-beam": Strategy(groups=5, rerank="pmi"),
     "beam-sampling": Strategy({"do_sample": True, "num_beams": 3, "length_penalty": 1.0, "early_stopping": False}),

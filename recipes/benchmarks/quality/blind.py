@@ -20,7 +20,8 @@ _TOKENS = 64
 def pairs(bench):
     """(model, utterance, {letter: (method, reply)}), shuffled across models too."""
     each = bench.arguments.count // len(bench.corpora)
-    asked = [utterance for corpus in bench.corpora for utterance in bench.utterances(corpus, "test")[-each:]]
+    start = -each * (bench.arguments.seed + 1)  # from the end, so apart from those that run.py scores
+    asked = [utterance for corpus in bench.corpora for utterance in bench.utterances(corpus, "test")[start:][:each]]
     draw, found = random.Random(bench.arguments.seed), []
     for model in bench.arguments.models:
         replies = {method: bench.replies(model, None, method, None, asked, _TOKENS) for method in ("plain", "steered")}
@@ -32,7 +33,7 @@ def pairs(bench):
 
 def main():
     parser = parser_of(__doc__, count=50)
-    parser.add_argument("--seed", type=int, default=0, help="for the order")
+    parser.add_argument("--seed", type=int, default=0, help="for the order; each has other utterances")
     parser.add_argument("--verdicts", type=Path)
     bench = Workbench(parser.parse_args())
     found = dict(enumerate(pairs(bench), 1))
