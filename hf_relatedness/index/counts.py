@@ -64,12 +64,15 @@ class PairCounts:
     def pmi_between(self, sources: NDArray[np.int64], targets: NDArray[np.int64]) -> NDArray[np.float64]:
         """Eq. 8 for given pairs of positions, whatever its sign; 0 where they never met, or either is -1."""
         keys, seen = self._cells
-        wanted = np.where((sources < 0) | (targets < 0), -1, sources * len(self.words) + targets)
+        # Common pairs recur, and a search for keys in rising order stays in the CPU's cache.
+        wanted, which = np.unique(
+            np.where((sources < 0) | (targets < 0), -1, sources * len(self.words) + targets), return_inverse=True
+        )
         places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
         met = keys[places] == wanted
         bits = np.zeros(len(wanted))
-        bits[met] = self._bits(sources[met], targets[met], seen[places[met]])
-        return bits
+        bits[met] = self._bits(*np.divmod(wanted[met], len(self.words)), seen[places[met]])
+        return bits[which]
 
     @cached_property
     def positions(self) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """Our word-based metrics, less METEOR, against sacrebleu, rouge-score and NLTK on BLEU, ROUGE-L and NIST alone.
 
-Needs `pip install rouge-score`. Each line of the corpus is the reply to the line two before it. The peers get their
+Needs `pip install rouge-score`. Each utterance gets the next pair's response as its reply. The peers get their
 text already split into words, outside the clock, and sacrebleu computes both orders in one pass.
 """
 
