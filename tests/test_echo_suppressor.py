@@ -40,4 +40,4 @@ def test_what_is_to_be_copied_or_cannot_be_changed_is_left_alone(words):
 def test_only_a_short_reply_is_held_from_ending(words):
     guard = ShortReplyGuard(words, [words.eos_token_id])
     assert changes(guard, words, "a " * 15) == {"</s>": -3}
-    assert changes(guard, words, "a " * 16) == {}
+    assert changes(guard, words, "a " * 16) == changes(guard, words, "a . .") == {}

@@ -23,7 +23,10 @@ class ShortReplyGuard(ReplyProcessor):
 
     def _steer(self, step: Step, scores: Scores) -> None:
         self._endings = self._endings.to(step.reply.device)
-        is_short = (step.reply != step.tokens.blank).sum(1, keepdim=True) < _LONG_ENOUGH
+        written = step.reply != step.tokens.blank
+        # A model with nothing more to say fills the room with marks: "Bread!!.!!."
+        is_spent = (step.tokens.ends_sentence[step.reply] & written)[:, -2:].sum(1, keepdim=True) == 2
+        is_short = (written.sum(1, keepdim=True) < _LONG_ENOUGH) & ~is_spent
         penalty = self.strength * _PENALTY * (is_short & ~step.exempt[:, None])
         endings = self._endings.expand(len(penalty), -1)
         scores.add(endings, -penalty.expand_as(endings))
