@@ -71,7 +71,8 @@ class PairCounts:
         places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
         met = keys[places] == wanted
         bits = np.zeros(len(wanted))
-        bits[met] = self._bits(*np.divmod(wanted[met], len(self.words)), seen[places[met]])
+        row, column = np.divmod(wanted[met], len(self.words))
+        bits[met] = self._bits(row, column, seen[places[met]])
         return bits[which]
 
     @cached_property
