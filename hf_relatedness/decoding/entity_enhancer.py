@@ -59,7 +59,7 @@ class EntityEnhancer(ReplyProcessor):
     """Boosts the words that `index` relates to each row's utterance.
 
     The paper multiplies a logit by `1 + alpha · r`, which lowers it where it is negative. The default form adds
-    up to `alpha` nats instead, so it does not depend on a constant added to the logits. It boosts a word only until
+    about `alpha` nats instead, so it does not depend on a constant added to the logits. It boosts a word only until
     it is said, and finishes words that it begins. It replaces nothing that the model is sure of, no number, name or
     negation, and no word of the utterance. It holds back on a question of fact, and does nothing where exact text
     or code is wanted.
@@ -147,12 +147,10 @@ class EntityEnhancer(ReplyProcessor):
         top, peak, confidence = scores.top, scores.peak, scores.confidence
         is_first = (step.reply == step.tokens.blank).all(1, keepdim=True)  # a related first word often paraphrases
         doubt = (2 - 2 * confidence / step.sure).nan_to_num_(0).clamp_(0, 1) * ~step.exempt[:, None]
-        wants_own = is_among(top, self._own.repeat_interleave(step.group, 0)) & (
-            confidence * scores.values.shape[1] > 2
-        )
-        strength = (
-            self.alpha * (step.sure / SURE) * doubt * (1 - is_first / 2) * ~(insists(step, scores) | wants_own)
-        )  # [rows, 1]
+        is_favoured = confidence * scores.values.shape[1] > 2  # twice an even share
+        wants_own = is_among(top, self._own.repeat_interleave(step.group, 0)) & is_favoured
+        is_open = ~(insists(step, scores) | wants_own)
+        strength = self.alpha * (step.sure / SURE) * doubt * (1 - is_first / 2) * is_open  # [rows, 1]
         if surely_none((strength > 0) | last.owed):
             return None
 
