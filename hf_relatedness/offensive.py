@@ -4,6 +4,7 @@ A word with a harmless sense is here too if the other one is common: leaving it 
 """
 
 import re
+from functools import lru_cache
 
 from hf_relatedness.words import JAPANESE_LETTER
 
@@ -35,6 +36,7 @@ _PART = re.compile("|".join([*_ANYWHERE.split(), *_JAPANESE_ANYWHERE.split()]))
 _ENDING = re.compile(r"(?:(?<=[sxho])es|ed|ing|z)$")
 
 
+@lru_cache(2**17)
 def is_offensive(term: str) -> bool:
     """Whether a folded word or phrase holds one, in any inflection."""
     if _PART.search(term):

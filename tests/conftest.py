@@ -6,6 +6,7 @@ import tiny
 from hypothesis import settings
 
 from hf_relatedness import RelatednessIndex
+from hf_relatedness.cli import main
 from hf_relatedness.pretrained import load_generator
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -48,3 +49,18 @@ def model(request, words):
 @pytest.fixture(scope="session")
 def index():
     return tiny.pets_and_gadgets()
+
+
+@pytest.fixture
+def run_beside_a_model(tmp_path, monkeypatch, capsys, words, index):
+    """Runs a command in a folder with a `model` and an `index`, and returns (status, output, errors)."""
+    monkeypatch.chdir(tmp_path)
+    tiny.model_for(words).save_pretrained("model")
+    words.save_pretrained("model")
+    index.save_pretrained("index")
+
+    def run(command):
+        capsys.readouterr()
+        return main(command.split()), *capsys.readouterr()
+
+    return run

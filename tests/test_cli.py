@@ -4,31 +4,19 @@ import subprocess
 import sys
 
 import pytest
-import tiny
 
 from hf_relatedness import RelatednessIndex, Responder
-from hf_relatedness.cli import main
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, words, index):
-    """Runs a command in a folder with a `model` and an `index`, and returns (status, output, errors)."""
-    monkeypatch.chdir(tmp_path)
-    tiny.model_for(words).save_pretrained("model")
-    words.save_pretrained("model")
-    index.save_pretrained("index")
+def run(run_beside_a_model, tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "in.jsonl").write_text(
         '{"utterance": "my dog", "response": "007"}\n{"utterance": "猫 \\u009b laptop"}\n'
     )
     (tmp_path / "bad.jsonl").write_text('{"utterance": "my dog"}\n' * 300 + "oops\n")
     (tmp_path / "blank.txt").write_text("\n")
-
-    def run(command):
-        capsys.readouterr()
-        return main(command.split()), *capsys.readouterr()
-
-    return run
+    return run_beside_a_model
 
 
 TINY = "--model model --index index --max-new-tokens 8"

@@ -7,7 +7,6 @@ import pytest
 import tiny
 
 from hf_relatedness import InputError, Limits, Responder, Settings, Strategy, grid
-from hf_relatedness.cli import main
 
 UTTERANCES = [" ".join(words) for words in permutations(["dog", "laptop", "guitar", "my", "the", "cat"], 3)]
 TUNE = "tune --model model --index index --input in.txt --max-new-tokens 8 --relevance ent --judge model --count 60"
@@ -15,18 +14,9 @@ LOOSE = "--max-echo 100 --max-repeats 100 --max-surprisal 100 --max-length 1000"
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, words, index):
-    monkeypatch.chdir(tmp_path)
-    tiny.model_for(words).save_pretrained("model")
-    words.save_pretrained("model")
-    index.save_pretrained("index")
+def run(run_beside_a_model):
     Path("in.txt").write_text("\n".join(UTTERANCES))
-
-    def run(command):
-        capsys.readouterr()
-        return main(command.split()), *capsys.readouterr()
-
-    return run
+    return run_beside_a_model
 
 
 def test_the_most_relevant_setting_is_saved_checked_and_loaded(run, tmp_path, monkeypatch):

@@ -75,10 +75,6 @@ class PairCounts:
         bits[met] = self._bits(row, column, seen[places[met]])
         return bits[which]
 
-    @cached_property
-    def positions(self) -> dict[str, int]:
-        return {word: position for position, word in enumerate(self.words)}
-
     def _bits(self, sources: NDArray[Any], targets: NDArray[Any], seen: NDArray[Any]) -> NDArray[np.float64]:
         by_chance = self.in_utterances[sources] * self.in_responses[targets] / self.pairs
         return np.asarray(np.log2(seen / by_chance))

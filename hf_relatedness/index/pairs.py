@@ -23,7 +23,6 @@ from hf_relatedness.index.counts import PairCounts
 from hf_relatedness.index.explanation import Explanation
 from hf_relatedness.index.folder import StoredIndex
 from hf_relatedness.index.reach import Reach, closeness
-from hf_relatedness.index.sentence_pmi import sentence_pmi
 from hf_relatedness.sentences import Sentences, numbering
 from hf_relatedness.words import SPLITTINGS, split
 
@@ -84,7 +83,14 @@ class PairIndex(RelatednessIndex):
         if self.counts is None:
             return super().score_replies(utterances, replies)
         asked, said = (Sentences.split(texts, self.language, numbering()) for texts in (utterances, replies))
-        return sentence_pmi(self.counts, asked, said)
+        return self.sentence_pmi(asked, said)
+
+    def sentence_pmi(self, utterances: Sentences, replies: Sentences) -> NDArray[np.float64]:
+        """Eq. 13: for each reply, the mean over its words of the highest raw PMI with any utterance word, or 0."""
+        counts = self.counts
+        assert counts is not None
+        sources, targets = utterances.positions_in(self.positions), replies.positions_in(self.positions)
+        return replies.means(replies.best_against(utterances, lambda x, y: counts.pmi_between(sources[x], targets[y])))
 
     def _scores(self, utterances: Sequence[str], foreign: Sequence[bool]) -> sparse.csr_array:
         # A foreign utterance needs no special care here: only the words that the index knows have any effect.

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -99,10 +98,7 @@ class Subjects:
     def _is_barred(self, word: str) -> bool:
         if self._never and not self._never.isdisjoint(map(_stem, phrases(word, self._index.language))):
             return True
-        return not (self._is_literal or self._leaning.allow_offensive) and _is_offensive(word)
-
-
-_is_offensive = lru_cache(2**17)(is_offensive)
+        return not (self._is_literal or self._leaning.allow_offensive) and is_offensive(word)
 
 
 def as_messages(messages: Messages) -> list[str]:

@@ -2,7 +2,6 @@
 
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.pairs import PairIndex
-from hf_relatedness.index.sentence_pmi import sentence_pmi
 from hf_relatedness.metrics.sample import Sample
 from hf_relatedness.metrics.statistic import Statistic, Unavailable
 
@@ -13,4 +12,4 @@ def pmi(sample: Sample, index: RelatednessIndex | None) -> Statistic:
     signature = (
         f"{sample.splitting}|over:replies|pmi:raw|gate:none|corpus:{counts.pairs}-pairs-{len(counts.words)}-words"
     )
-    return Statistic.ratio(sentence_pmi(counts, sample.utterances, sample.replies), 1, signature)
+    return Statistic.ratio(index.sentence_pmi(sample.utterances, sample.replies), 1, signature)
