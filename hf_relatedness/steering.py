@@ -49,12 +49,18 @@ class Steering:
         if self.strategy.anti_lm:
             prompt = self.prompter.encode(["" if is_paper else _ABOUT_NOTHING[self.index.language]])
             weight = self.strategy.anti_lm_weight
-            add(MMIAntiLM(model, tokenizer, weight, form=form, unconditional_prompt=prompt), Intent.CHAT)
+            add(
+                MMIAntiLM(
+                    model, tokenizer, weight, self.strategy.anti_lm_words, form=form, unconditional_prompt=prompt
+                ),
+                Intent.CHAT,
+            )
         if share:  # the paper's baselines suppress repeats too
             add(RepetitionSuppressor(tokenizer, share * DEFAULT_STRENGTHS[form], form=form, model=model))
         add(enhancer)
         if share and not is_paper:
-            add(EchoSuppressor(tokenizer, [messages[-1] for messages in conversations], share), Intent.CHAT)
+            against_echo = share * (1 + self.strategy.anti_lm * self.strategy.anti_lm_weight)  # it rewards echo
+            add(EchoSuppressor(tokenizer, [messages[-1] for messages in conversations], against_echo), Intent.CHAT)
             if self.strategy.beams == 1:  # beam search would see ahead, and make every reply outlast the penalty
                 add(ShortReplyGuard(tokenizer, self.endings, share), Intent.CHAT)
         return processors, [is_paper or intent is not Intent.EXACT for intent in intents]

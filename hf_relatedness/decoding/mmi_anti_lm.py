@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
+import torch
+
 from hf_relatedness.decoding.processor import ReplyProcessor, insists, renormalised_under_beams
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.step import Step
@@ -13,7 +15,6 @@ from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form
 
 _PLAUSIBLE = 0.05  # of the top token's probability
-_MOST_TOKENS_A_WORD = 4  # a reply of nothing but spaces must not keep the second pass running
 
 
 class MMIAntiLM(ReplyProcessor):
@@ -51,12 +52,13 @@ class MMIAntiLM(ReplyProcessor):
         self.first_words = first_words
         prompt = _prompt_ids(tokenizer, unconditional_prompt)
         self._unconditional = UnconditionalModel(model, prompt, zero_encoder=form == "paper")
+        table, ids = self._vocabulary.table, torch.tensor(prompt)
+        alike = table.tokens_of(table.leading_key[ids[table.is_content[ids]]]).unique()
+        self._prompt_words = alike[alike != table.blank]
 
     def _steer(self, step: Step, scores: Scores) -> None:
         tokens = step.tokens
-        written = step.reply != tokens.blank
-        words = (written & tokens.starts_word(step.reply) & ~tokens.is_space[step.reply]).sum(1)
-        early = (words < self.first_words) & (written.sum(1) < self.first_words * _MOST_TOKENS_A_WORD)
+        early = step.is_within(self.first_words)
         rows = (early & ~step.exempt).nonzero()[:, 0]  # the one read from the device: it saves a whole pass
         if not (self.weight and len(rows)):
             self._unconditional.forget()
@@ -65,6 +67,9 @@ class MMIAntiLM(ReplyProcessor):
         unconditional = self._unconditional.next_logits(step.reply[rows], tokens.blank)
         if self.form == "default":
             plausible = scores.values[rows] >= scores.peak[rows] + math.log(_PLAUSIBLE)
+            # To recite the system prompt is unlikely with no utterance too, and would be rewarded.
+            recited = self._prompt_words.to(rows.device)
+            plausible[:, recited] &= (step.reply[rows] != tokens.blank).any(1, keepdim=True)
             is_open = ~insists(step, scores) & (scores.confidence < step.sure)
             unconditional = unconditional.log_softmax(-1) * (plausible & is_open[rows])
         with renormalised_under_beams(scores) if self.form == "paper" else nullcontext():

@@ -15,6 +15,8 @@ from hf_relatedness.index.vocabulary import TokenTable, Vocabulary
 
 SURE = 0.9  # in chat, a model that gives one token this much probability is sure of it
 
+_MOST_TOKENS_A_WORD = 4  # a reply of nothing but spaces must not stay at its first words
+
 
 @dataclass(frozen=True)
 class Step:
@@ -26,6 +28,12 @@ class Step:
     parent: Tensor  # [rows]: the row of the step before that each row extends
     continues: Tensor  # []: false on the first step of a run, where `parent` means nothing
     sure: Tensor | float = SURE  # [rows, 1]: the probability from which the model's choice stands
+
+    def is_within(self, words: int) -> Tensor:
+        """[rows]: whether the reply has begun fewer words and marks than that."""
+        written = self.reply != self.tokens.blank
+        begun = (written & self.tokens.starts_word(self.reply) & ~self.tokens.is_space[self.reply]).sum(1)
+        return (begun < words) & (written.sum(1) < words * _MOST_TOKENS_A_WORD)
 
 
 class StepTracker:

@@ -12,7 +12,8 @@ class Strategy:
     """Arguments for `generate()`, and what goes with them.
 
     Args:
-        anti_lm: whether MMI-antiLM, with `anti_lm_weight`, joins the other processors.
+        anti_lm: whether MMI-antiLM, with `anti_lm_weight` for the first `anti_lm_words`, joins the other processors.
+        varied_words: the first words that are sampled, always alike for the same conversation.
         rerank: how to choose among the candidates: by sentence PMI, or by MMI-bidi with `backward_weight`.
         samples: the candidates to draw, when sampling without beams. With beams, each finished beam is one.
         groups: searches of `num_beams` each that run side by side. Each avoids, by `diversity_penalty` nats,
@@ -22,6 +23,8 @@ class Strategy:
     generation: Mapping[str, Any] = field(default_factory=dict)
     anti_lm: bool = False
     anti_lm_weight: float = 0.6
+    anti_lm_words: int = 5
+    varied_words: int = 0
     rerank: Literal["pmi", "mmi-bidi"] | None = None
     backward_weight: float = 0.5
     samples: int = 1
@@ -29,7 +32,7 @@ class Strategy:
     diversity_penalty: float = 0.8
 
     def __post_init__(self) -> None:
-        for name in ("anti_lm_weight", "backward_weight", "diversity_penalty"):
+        for name in ("anti_lm_weight", "anti_lm_words", "varied_words", "backward_weight", "diversity_penalty"):
             require_at_least(name, getattr(self, name), 0)
         for name, count in {"samples": self.samples, "groups": self.groups, "num_beams": self.beams}.items():
             require_at_least(name, count, 1)
@@ -72,7 +75,9 @@ STRATEGIES = {
     "top-k": Strategy({"do_sample": True, "temperature": 0.6, "top_k": 32}),
     "top-p": Strategy({"do_sample": True, "temperature": 0.8, "top_p": 0.6}),
     "mmi-antilm": Strategy(anti_lm=True),
-    "light-antilm": Strategy(anti_lm=True, anti_lm_weight=0.2),
+    "light-antilm": Strategy(anti_lm=True, anti_lm_weight=0.4, anti_lm_words=8),
+    "varied": Strategy(varied_words=2),
+    "varied-antilm": Strategy(anti_lm=True, anti_lm_weight=0.4, anti_lm_words=8, varied_words=2),
     "mmi-bidi": Strategy(_BEAM | {"num_beams": 10}, rerank="mmi-bidi"),
     "diverse-beam": Strategy(groups=5, rerank="pmi"),
     "beam-sampling": Strategy({"do_sample": True, "num_beams": 3, "length_penalty": 1.0, "early_stopping": False}),

@@ -1,7 +1,8 @@
 """A blind reading of plain against steered replies, at the default length and under the default system prompt.
 
 The first run writes `blind.txt` in --work, with the two replies of each pair in a random order. Put A, B or = after
-each pair's number in a file of verdicts, as in "12A 13= 14B", and run again with --verdicts to count them.
+each pair's number in a file of verdicts, as in "12A 13= 14B", and run again with --verdicts to count them. Of
+several readers' files, the reply with more votes wins.
 """
 
 import random
@@ -34,7 +35,7 @@ def pairs(bench):
 def main():
     parser = parser_of(__doc__, count=50)
     parser.add_argument("--seed", type=int, default=0, help="for the order; each has other utterances")
-    parser.add_argument("--verdicts", type=Path)
+    parser.add_argument("--verdicts", type=Path, nargs="+")
     bench = Workbench(parser.parse_args())
     found = dict(enumerate(pairs(bench), 1))
     differing = {number: pair for number, pair in found.items() if pair[2]["A"][1] != pair[2]["B"][1]}
@@ -47,11 +48,13 @@ def main():
         )
         return
 
-    verdicts = {
-        int(number): letter for number, letter in re.findall(r"(\d+)([AB=])", bench.arguments.verdicts.read_text())
-    }
-    if verdicts.keys() != differing.keys():
-        raise SystemExit(f"verdicts are missing or extra for {sorted(verdicts.keys() ^ differing.keys())}")
+    leads = Counter()  # votes for A, less those for B
+    for path in bench.arguments.verdicts:
+        votes = {int(number): letter for number, letter in re.findall(r"(\d+)([AB=])", path.read_text())}
+        if votes.keys() != differing.keys():
+            raise SystemExit(f"{path}: verdicts are missing or extra for {sorted(votes.keys() ^ differing.keys())}")
+        leads.update({number: (letter == "A") - (letter == "B") for number, letter in votes.items()})
+    verdicts = {number: "A" if lead > 0 else "B" for number, lead in leads.items() if lead}
     counts = {Path(model).name: Counter() for model in bench.arguments.models}
     for number, (model, _, shown) in found.items():
         counts[model][shown.get(verdicts.get(number), ["tie"])[0]] += 1
