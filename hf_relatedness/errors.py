@@ -3,6 +3,8 @@
 import math
 from collections.abc import Collection, Sequence
 
+LONGEST_TEXT = 1_000_000  # characters of an utterance or a response
+
 
 class InputError(ValueError):
     """A file, name or setting that cannot be used. The message is one line that names the cause."""
@@ -25,6 +27,8 @@ def require_one_of(name: str, value: object, choices: Collection[str]) -> None:
 def require_texts(name: str, texts: Sequence[object]) -> None:
     if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
         raise InputError(f'{name} must be a list of texts, such as ["Hello."]')
+    if (longest := max(map(len, map(str, texts)), default=0)) > LONGEST_TEXT:
+        raise InputError(f"{name} must have at most {LONGEST_TEXT:,} characters each, not {longest:,}")
     try:
         "".join(map(str, texts)).encode()
     except UnicodeEncodeError as error:  # how Python holds the bytes of arguments that it could not decode

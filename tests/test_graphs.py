@@ -1,6 +1,9 @@
 import gzip
+from functools import partial
 
+import datasets
 import networkx as nx
+import pandas as pd
 import pytest
 
 from hf_relatedness import InputError, RelatednessIndex
@@ -81,3 +84,30 @@ def test_a_path_takes_the_most_specific_way():
     graph = WordGraph.from_triples([*hub, ("dog", "IsA", "pet"), ("cat", "IsA", "pet"), ("pet", "Has", "fur")], "en")
     assert graph.path("dog", "cat") == (("dog", "IsA", "pet"), ("cat", "IsA", "pet"))
     assert graph.path("car", "fur") == graph.path("dog", "unknown") == ()
+
+
+HUB_ROWS = [
+    {"rel": "/r/IsA", "arg1": "/c/en/ice_cream/n", "arg2": "/c/en/null", "lang": "en", "weight": 1.0},
+    {"rel": "/r/Synonym", "arg1": "/c/en/dog", "arg2": "/c/fr/chien", "lang": "en/fr", "weight": 1.0},
+    {"rel": "/r/ExternalURL", "arg1": "/c/en/dog", "arg2": "http://example.org/dog", "lang": "en", "weight": 1.0},
+]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv", "jsonl", "xlsx", "graphml", "data set"])
+def test_conceptnets_hub_table_and_graphml(tmp_path, kind):
+    source, table = tmp_path / f"graph.{kind}", pd.DataFrame(HUB_ROWS)
+    graph = nx.DiGraph([(0, 1, {"label": "IsA"})])
+    nx.set_node_attributes(graph, {0: "ice_cream", 1: "null"}, "label")
+    writers = {"parquet": table.to_parquet, "csv": table.to_csv, "xlsx": table.to_excel}
+    writers |= {
+        "jsonl": partial(table.to_json, orient="records", lines=True),
+        "graphml": partial(nx.write_graphml, graph),
+    }
+    (writers.get(kind) or datasets.Dataset.from_list(HUB_ROWS).save_to_disk)(source)
+    assert list(read_triples(source, "en")) == [("ice_cream", "IsA", "null")]
+
+
+def test_a_header_with_no_tail_is_not_taken_for_an_edge(tmp_path):
+    (tmp_path / "graph.csv").write_text("head,relation,thing\ndog,IsA,pet\n")
+    with pytest.raises(InputError, match="must name both a head and a tail"):
+        list(read_triples(tmp_path / "graph.csv", "en"))

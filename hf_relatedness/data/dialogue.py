@@ -1,47 +1,192 @@
-"""Utterances and responses, from JSON Lines, tables, plain lines or Python objects."""
+"""The one reader of dialogue: from a file, a folder, a Hub data set or Python objects."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from hf_relatedness.data.records import Fields, Record, read_records
-from hf_relatedness.errors import InputError
+from hf_relatedness.data import scripts, subtitles
+from hf_relatedness.data.containers import EXTENSIONS, TEXT, Header, read_contents
+from hf_relatedness.data.data_sets import is_data_set, load_data_set, split_of
+from hf_relatedness.data.layouts import ASSISTANTS, COLUMNS, END_OF_TURN, USERS, Layouts
+from hf_relatedness.data.lines import STANDARD_INPUT, extension
+from hf_relatedness.data.turns import Exchange, Skipped, Turn, exchanges_of
+from hf_relatedness.errors import LONGEST_TEXT, InputError, require_one_of
 
-PairSource = str | os.PathLike[str] | Iterable[Sequence[str]] | Iterable[Mapping[str, Any]]
+PairSource = str | os.PathLike[str] | Iterable[Any]
 
-COLUMNS = {
-    "utterance": ("utterance", "prompt", "src", "input", "question", "post"),
-    "response": ("response", "completion", "trg", "output", "answer"),
-}
-
-
-class Exchange(NamedTuple):
-    utterance: str
-    response: str | None = None
+_HEAD_LINES = 300  # in which a script must show itself; a play may open with a long preface
+_NOT_DATA = re.compile(r"[._~]|(?:readme|licen[cs]e|dataset_infos?|dataset_dict)\.", re.IGNORECASE)
+_SPLIT = re.compile(r"(?<![a-z])(train|test|valid|dev)(?:ing|ation|set)?(?![a-z])")
 
 
-def read_exchanges(path: Path) -> Iterator[Exchange]:
-    """Stream a dialogue file, or one with an utterance a line."""
-    return (Exchange(**record) for record in read_records(path, Fields(COLUMNS, ["utterance"]), "utterance"))
+class Dialogues:
+    """A source of dialogue, and how to read it. Iterate for (utterance, response); `summary` then says what was read.
+
+    Args:
+        source: a file, a folder of them, a Hub data set's name, a `datasets.Dataset`, or pairs, records or dialogues.
+        encoding: of text files, if not UTF-8.
+        columns: for "utterance", "response", "speaker", "text", "turns" or "dialogue", the column's name where it is
+            an unusual one, or its number from 1 in a table with no header.
+        split: of a Hub data set, or of a folder whose files are named for their splits.
+        on_read: is given the summary, the first time that the source has been read to its end.
+    """
+
+    def __init__(
+        self,
+        source: PairSource,
+        *,
+        encoding: str | None = None,
+        columns: Mapping[str, str | int] | None = None,
+        split: str = "train",
+        on_read: Callable[[str], object] | None = None,
+    ) -> None:
+        self._source = source
+        self._encoding = encoding
+        self._columns = {role: str(name) for role, name in (columns or {}).items()}
+        self._split = split
+        self._on_read = on_read
+        for role in self._columns:
+            require_one_of("a column's role", role, COLUMNS)
+        self._path = Path(source) if isinstance(source, str | os.PathLike) else None
+        if self._path and not (self._path == STANDARD_INPUT or self._path.exists() or is_data_set(self._path)):
+            raise InputError(f"no such file: {source}")
+        if not (self._path or isinstance(source, Iterable)):
+            raise InputError(f"dialogue is a file, a folder, a data set or a list, not a {type(source).__name__}")
+        self.name = (
+            "the data"
+            if self._path is None
+            else str(self._path).replace("-", "standard input", self._path == STANDARD_INPUT)
+        )
+        self.skipped: Skipped = Counter()
+        self._found: dict[str, None] = {}
+        self._counts = [0, 0]  # utterances, and those with a response
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        lone = 0
+        for utterance, response, _ in self.exchanges(needs_responses=True):
+            if response and not response.isspace() and utterance and not utterance.isspace():
+                yield utterance, response
+            else:
+                lone += response is None
+                self.skipped["with no response" if utterance.strip() else "with no utterance"] += 1
+                self._counts[0] -= 1
+                self._counts[1] -= response is not None
+        if lone and not self._counts[0]:
+            raise InputError(
+                f"{self.name} has single lines and no responses; expected columns such as utterance and response, or "
+                "a script (name other columns as in --column response=NAME, or =2 with no header)"
+            )
+
+    def exchanges(self, needs_responses: bool = False, of_users: bool = False) -> Iterator[Exchange]:
+        """Every utterance, with its response if it has one. A user's answer to an assistant counts if `of_users`."""
+        self.skipped.clear()
+        self._found, self._counts = {}, [0, 0]
+        for exchange in self._read(Layouts(self._columns, needs_responses, self.skipped), of_users):
+            self._counts[0] += 1
+            if len(exchange[0]) > LONGEST_TEXT or len(exchange[1] or "") > LONGEST_TEXT:
+                place = f"{self.name}, pair {self._counts[0]:,}"
+                raise InputError(f"{place}: a text is longer than the limit of {LONGEST_TEXT:,} characters")
+            self._counts[1] += exchange.response is not None
+            yield exchange
+        if self._on_read and self._counts[0]:
+            self._on_read(self.summary)
+            self._on_read = None
+
+    @property
+    def can_be_read_twice(self) -> bool:
+        """Not so a pipe."""
+        return self._path is not None and (self._path.is_file() or self._path.is_dir() or is_data_set(self._path))
+
+    @property
+    def summary(self) -> str:
+        utterances, pairs = self._counts
+        read = f"{utterances:,} {'pair' if pairs == utterances else 'line'}{'s' * (utterances != 1)}"
+        skipped = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
+        return f"Read {read} from {self.name} ({'; '.join(self._found) or 'empty'})." + f" Skipped {skipped}." * bool(
+            skipped
+        )
+
+    def _read(self, layouts: Layouts, of_users: bool) -> Iterator[Exchange]:
+        if self._path is None:
+            parts: Iterable[Iterable[Exchange]] = [self._objects(self._source, layouts)]
+        elif is_data_set(self._path):
+            parts = [self._objects(load_data_set(self._path, self._split), layouts)]
+        else:
+            parts = (self._file(path, layouts) for path in _files(self._path, self._split))
+        for part in parts:
+            has_assistant = False
+            for exchange in part:
+                if exchange.speaker and not of_users:
+                    has_assistant = has_assistant or exchange.speaker.lower() in ASSISTANTS
+                    if has_assistant and exchange.speaker.lower() in USERS:
+                        continue
+                yield exchange
+
+    def _objects(self, items: Any, layouts: Layouts) -> Iterator[Exchange]:
+        items = split_of(items, self._split)
+        yield from layouts.exchanges(
+            enumerate(items.to_dict("records") if hasattr(items, "iloc") else items, 1), "item"
+        )
+        self._found |= layouts.found
+
+    def _file(self, path: Path, layouts: Layouts) -> Iterator[Exchange]:
+        is_numbered = bool(self._columns) and all(map(str.isdecimal, self._columns.values()))
+        contents = read_contents(path, Header(None if is_numbered else layouts.rank, layouts.wanted), self._encoding)
+        if contents.container == TEXT:
+            yield from self._text(line for _, line in contents.items)
+            return
+        layouts.found.clear()
+        yield from layouts.exchanges(contents.items, f"{path}, {contents.unit}")
+        self._found |= {f"{contents.container} of {layout}": None for layout in layouts.found}
+
+    def _text(self, lines: Iterator[str]) -> Iterator[Exchange]:
+        head = list(islice(lines, _HEAD_LINES))
+        lines = chain(head, lines)
+        turns: Iterable[Turn | None]
+        if any(END_OF_TURN in line for line in head):
+            dialogues = (line.strip().removesuffix(END_OF_TURN).split(END_OF_TURN) for line in lines if line.strip())
+            layout = f"{END_OF_TURN} dialogues"
+            turns = (turn for texts in dialogues for turn in (*(Turn(None, text) for text in texts), None))
+        elif subtitles.are_subtitles(head):
+            layout, turns = "subtitles", subtitles.subtitle_turns(lines, self.skipped)
+        elif scripts.is_script(head):
+            layout, turns = "script", scripts.script_turns(lines, head, self.skipped)
+        else:
+            self._found["plain lines"] = None
+            return (Exchange(line.strip()) for line in lines if line.strip())
+        self._found[layout] = None
+        return exchanges_of(turns, self.skipped)
+
+
+def as_dialogues(source: PairSource, encoding: str | None = None) -> Dialogues:
+    return source if isinstance(source, Dialogues) else Dialogues(source, encoding=encoding)
+
+
+def read_exchanges(source: PairSource) -> Iterator[Exchange]:
+    return as_dialogues(source).exchanges()
 
 
 def read_pairs(source: PairSource) -> Iterator[tuple[str, str]]:
-    """Stream (utterance, response) from a file, or from pairs or records such as a `datasets.Dataset` holds."""
-    fields = Fields(COLUMNS, list(COLUMNS))
-    is_file = isinstance(source, str | os.PathLike)
-    records = read_records(Path(source), fields, None) if is_file else _objects(source, fields)  # type: ignore[arg-type]
-    return ((record["utterance"], record["response"]) for record in records)
+    return iter(as_dialogues(source))
 
 
-def _objects(items: Iterable[Any], fields: Fields) -> Iterator[Record]:
-    for number, item in enumerate(items, 1):
-        try:
-            if not isinstance(item, Mapping):
-                if isinstance(item, str) or not hasattr(item, "__len__") or len(item) != 2:
-                    raise InputError(f"expected (utterance, response), not {item!r:.60}")
-                item = dict(zip(COLUMNS, item, strict=True))
-            record = fields.pick(item)
-        except InputError as error:
-            raise InputError(f"pair {number}: {error}") from error
-        yield record
+def _files(path: Path, split: str) -> list[Path]:
+    """Of a folder, those of a known kind; and only the split's, if files are named for theirs."""
+    if not path.is_dir():
+        return [path]
+    names = sorted(
+        file.relative_to(path) for file in path.rglob("*") if extension(file) in EXTENSIONS and file.is_file()
+    )
+    names = [name for name in names if not any(map(_NOT_DATA.match, name.parts))]
+    splits = {name: _SPLIT.findall(name.as_posix().lower()) for name in names}
+    if len({own[-1] for own in splits.values() if own}) > 1:
+        names = [name for name in names if splits[name][-1:] == (_SPLIT.findall(split) or [split])]
+        if not names:
+            raise InputError(f"{path} has files for splits, but none for {split!r}; name a file, or give --split")
+    if not names:
+        raise InputError(f"{path} has no dialogue files: none ends in {', '.join(sorted(EXTENSIONS))}")
+    return [path / name for name in names]

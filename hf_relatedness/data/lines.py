@@ -1,21 +1,29 @@
-"""The lines of a UTF-8 text file, which may be gzipped."""
+"""The lines of a text file, which may be compressed."""
 
+import bz2
+import codecs
 import gzip
+import lzma
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import IO, Any
 
 from hf_relatedness.errors import InputError
 
 STANDARD_INPUT = Path("-")
-_ENCODING = "utf-8-sig"
+LONGEST_RECORD = 2**24  # characters, once decompressed
+
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def extension(path: Path) -> str:
     """The extension that tells the layout: ".tsv" for "graph.TSV.gz"."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = path.suffix.lower()
+    return Path(path.stem).suffix.lower() if suffix in _OPENERS else suffix
 
 
 def require_file(path: Path) -> None:
@@ -25,23 +33,55 @@ def require_file(path: Path) -> None:
         raise InputError(f"no such file: {path}")
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    require_file(path)
+def read_lines(path: Path, encoding: str | None = None, longest: int = LONGEST_RECORD) -> Iterator[str]:
+    return whole_lines(path, read_pieces(path, encoding), longest)
+
+
+def read_pieces(path: Path, encoding: str | None = None) -> Iterator[str]:
+    """The lines, with a very long one in pieces, so that no file can fill the memory."""
     try:
-        with _open(path) as lines:
-            for line in lines:
-                if "\0" in line:
+        name = codecs.lookup(encoding or "utf-8").name
+        "".encode(name)  # "zip" and "hex" are codecs too
+    except LookupError as error:
+        raise InputError(f"unknown encoding {encoding!r}; try cp932 (Shift-JIS), utf-16 or cp1252") from error
+    try:
+        with opened(path, "rt", encoding={"utf-8": "utf-8-sig", "shift_jis": "cp932"}.get(name, name)) as file:
+            for piece in iter(partial(file.readline, LONGEST_RECORD // 16), ""):
+                if "\0" in piece:
                     raise UnicodeError
-                yield line
+                yield piece
     except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is not a whole gzip file: {error}") from error
+        raise InputError(
+            f"{path} is not {name.upper()} text; save it as UTF-8, or name its encoding with --encoding, "
+            "such as cp932 (Shift-JIS), utf-16 or cp1252"
+        ) from error
 
 
-def _open(path: Path) -> TextIO:
-    if path == STANDARD_INPUT:
-        return open(sys.stdin.fileno(), encoding=_ENCODING, closefd=False)
-    if path.suffix.lower() == ".gz":
-        return gzip.open(path, "rt", encoding=_ENCODING)
-    return path.open(encoding=_ENCODING)
+def whole_lines(path: Path, pieces: Iterator[str], longest: int = LONGEST_RECORD) -> Iterator[str]:
+    for number, line in enumerate(pieces, 1):
+        if line[-1] != "\n":
+            parts, size = [line], len(line)
+            while size <= longest and parts[-1][-1] != "\n" and (piece := next(pieces, "")):
+                parts.append(piece)
+                size += len(piece)
+            if size > longest:
+                raise InputError(f"{path}, line {number}: longer than the limit of {longest:,} characters")
+            line = "".join(parts)
+        yield line
+
+
+@contextmanager
+def opened(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
+    require_file(path)
+    is_piped, opener = path == STANDARD_INPUT, _OPENERS.get(path.suffix.lower())
+    with (
+        open(sys.stdin.fileno(), mode, closefd=False, **options)
+        if is_piped
+        else (opener or open)(path, mode, **options) as file
+    ):
+        try:
+            yield file
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            if opener is None:
+                raise
+            raise InputError(f"{path} is not a whole {opener.__module__} file: {error}") from error

@@ -3,10 +3,13 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
-from hf_relatedness.data.dialogue import COLUMNS, read_exchanges
-from hf_relatedness.data.records import Fields, read_records
+from hf_relatedness.data import tables
+from hf_relatedness.data.containers import Header, read_contents
+from hf_relatedness.data.dialogue import Dialogues
+from hf_relatedness.data.layouts import COLUMNS, text_of
 from hf_relatedness.errors import InputError
 
 _COLUMNS = {
@@ -40,18 +43,22 @@ class _File:
 
 
 def read_reply_files(
-    paths: Sequence[Path], source: Path | None = None, references: Path | None = None, reply_field: str | None = None
+    paths: Sequence[Path],
+    source: Dialogues | None = None,
+    references: Path | None = None,
+    reply_field: str | None = None,
+    encoding: str | None = None,
 ) -> ReplyFiles:
     """For files that hold replies alone, `source` is the dialogue file that was replied to, and `references` has
     one a line. `reply_field` is a further name for the reply, which comes before the usual ones.
     """
     if len(set(paths)) < len(paths):
         raise InputError("a file is given twice")
-    files = [_read(path, reply_field) for path in paths]
+    files = [_read(path, reply_field, encoding) for path in paths]
     if source is not None:
-        exchanges = list(read_exchanges(source))
+        exchanges = list(source.exchanges())
         utterances, responses = [e.utterance for e in exchanges], [e.response or "" for e in exchanges]
-        lead = _File(str(source), utterances, utterances, responses)
+        lead = _File(source.name, utterances, utterances, responses)
     else:
         lead = next((file for file in files if file.utterances), None) or max(files, key=_rows_before_blanks)
     rows = _rows_before_blanks(lead)
@@ -73,31 +80,59 @@ def read_reply_files(
                     raise InputError(f"{file.name}, row {row + 1}: its reference is not that of the other files")
                 known[place] = own
     if references is not None:
-        given = _read(references, "reference")
+        given = _read(references, "reference", encoding)
         known = [given.replies[row] for row in _order(given, lead, rows)]
     lined_up.references = known if any(map(str.strip, known)) else None
     return lined_up
 
 
-def _read(path: Path, reply_field: str | None) -> _File:
-    named = [reply_field.strip().lower()] if reply_field else []
+def _read(path: Path, reply_field: str | None, encoding: str | None) -> _File:
+    named = [tables.plain_name(reply_field)] if reply_field else []
     names = {role: [name for name in known if name not in named] for role, known in _COLUMNS.items()}
-    fields = Fields(names | {"reply": named + names["reply"]}, [], is_lenient=True)
-    records = list(read_records(path, fields, "reply", keep_blank=True))
+    names["reply"] = named + names["reply"]
+    records, unused = _records(path, names, encoding)
     found = {role for record in records for role in record}
     reply, *others = [role for role in _ANSWERS if role in found] or ["reply"]
-    if reply in ("response", "reference") and (unknown := [n for n in fields.unused if n not in _NEVER_A_REPLY]):
+    if reply in ("response", "reference") and (unknown := [name for name in unused if name not in _NEVER_A_REPLY]):
         raise InputError(f"{path}: is the reply its {reply} or its {unknown[0]!r:.40}? Say which with --reply-field")
     for role in (reply, "utterance")[: 1 + ("utterance" in found)]:
         if (row := next((row for row, record in enumerate(records, 1) if role not in record), None)) is not None:
-            raise InputError(f"{path}, row {row}: no {fields.describe(role)}")
+            raise InputError(f"{path}, row {row}: no {_described(role, names)}")
     return _File(
         str(path),
         [record[reply] for record in records],
         [record["utterance"] for record in records] if "utterance" in found else None,
         [record.get(others[-1], "") if others else "" for record in records],
-        is_bare=len(found) == 1 and not fields.unused and "json" not in "".join(path.suffixes).lower(),
+        is_bare=len(found) == 1 and not unused and "json" not in "".join(path.suffixes).lower(),
     )
+
+
+def _records(path: Path, names: tables.ColumnNames, encoding: str | None) -> tuple[list[dict[str, str]], list[str]]:
+    """Each record's texts by role, and the names of the other fields. Null is an empty text."""
+    header = Header(lambda row: min(2, len(tables.match_columns(row, names))), _described("reply", names))
+    contents = read_contents(path, header, encoding, keep_blank=True)
+    records, unused = [], {}
+
+    @cache
+    def keys_of(found: tuple[str, ...]) -> dict[str, str]:
+        keys = {role: found[place] for role, place in tables.match_columns(found, names).items()}
+        unused.update(dict.fromkeys(tables.plain_name(name) for name in found if name not in keys.values()))
+        return keys
+
+    for number, item in contents.items:
+        try:
+            if isinstance(item, dict):
+                keys = keys_of(tuple(item))
+                records.append({role: text_of(item[key], role, "post" in item) or "" for role, key in keys.items()})
+            elif item is not None or contents.container == "JSON":
+                records.append({"reply": (text_of(item, "reply") or "").strip()})
+        except InputError as error:
+            raise InputError(f"{path}, {contents.unit} {number}: {error}") from error
+    return records, list(unused)
+
+
+def _described(role: str, names: tables.ColumnNames) -> str:
+    return f"{role} (or {', '.join(name for name in names[role] if name != role)})"
 
 
 def _rows_before_blanks(file: _File) -> int:

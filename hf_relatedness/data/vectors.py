@@ -11,11 +11,11 @@ from hf_relatedness.errors import InputError
 from hf_relatedness.words import fold
 
 
-def read_vectors(path: Path, wanted: Collection[str]) -> dict[str, NDArray[np.float32]]:
+def read_vectors(path: Path, wanted: Collection[str], encoding: str | None = None) -> dict[str, NDArray[np.float32]]:
     """The vectors of those folded words that the file has. Of "The" and "the", the earlier, commoner one counts."""
     vectors: dict[str, NDArray[np.float32]] = {}
     size = 0
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, encoding), 1):
         if line.isspace():
             continue
         if not size:

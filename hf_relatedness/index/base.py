@@ -56,16 +56,17 @@ class RelatednessIndex(ABC):
         *,
         form: Form = "default",
         language: str | None = None,
+        encoding: str | None = None,
     ) -> "RelatednessIndex":
         """Words that go together in dialogue and, given a graph, lie within two hops (Aso et al., eq. 7 and 8).
 
-        `pairs` is a file, (utterance, response) pairs, or records such as a `datasets.Dataset` holds.
-        `graph` is a networkx graph, a triple file or the ConceptNet dump. Either may be None.
+        `pairs` is a `Dialogues` or any source that it takes. `graph` is a networkx graph, a triple file or the
+        ConceptNet dump. Either may be None. `encoding` is that of files.
         `form="paper"` is raw PMI; the default discounts rare pairs. The language is detected unless given.
         """
         from hf_relatedness.index.pairs import PairIndex
 
-        return PairIndex.build(pairs, graph, form, language)
+        return PairIndex.build(pairs, graph, form, language, encoding)
 
     @staticmethod
     def from_graph(graph: "GraphSource", *, language: str | None = None) -> "RelatednessIndex":

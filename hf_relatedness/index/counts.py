@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from hf_relatedness.errors import InputError
 from hf_relatedness.forms import Form
 from hf_relatedness.sentences import Sentences, numbering
 
+MOST_MEETINGS = 10_000_000  # of distinct words, in one pair
+
 _CHUNK_CHARACTERS = 8_000_000  # text counted at a time; memory beyond that goes only to distinct word pairs
-_BATCH_PAIRS = 1_000
+_BATCH_PAIRS = 250
 _FAINTEST_BITS = 0.25
 
 
@@ -38,6 +41,12 @@ class PairCounts:
         while chunk := _take_chunk(pairs):
             split = [Sentences.split(texts, language, positions) for texts in zip(*chunk, strict=True)]
             sides = [sentences.counts().sign() for sentences in split]
+            meetings = np.diff(sides[0].indptr).astype(np.int64) * np.diff(sides[1].indptr)
+            if meetings.max() > MOST_MEETINGS:
+                raise InputError(
+                    f"pair {total + meetings.argmax() + 1:,} has too many words: those of its utterance times those of "
+                    f"its response are over the limit of {MOST_MEETINGS:,}"
+                )
             size = len(positions)
             together.resize(size, size)
             together += sides[0].T.tocsr() @ sides[1]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hf_relatedness import lexicon
-from hf_relatedness.data.dialogue import PairSource, read_pairs
+from hf_relatedness.data.dialogue import PairSource, as_dialogues
 from hf_relatedness.data.triples import GraphSource, read_triples
 from hf_relatedness.data.word_graph import WordGraph
 from hf_relatedness.errors import InputError, require_one_of
@@ -47,7 +47,14 @@ class PairIndex(RelatednessIndex):
         self.form = form
 
     @classmethod
-    def build(cls, corpus: PairSource | None, edges: GraphSource | None, form: Form, language: str | None) -> Self:
+    def build(
+        cls,
+        corpus: PairSource | None,
+        edges: GraphSource | None,
+        form: Form,
+        language: str | None,
+        encoding: str | None = None,
+    ) -> Self:
         require_form(form)
         if language is not None:
             require_one_of("language", language, SPLITTINGS)
@@ -55,14 +62,14 @@ class PairIndex(RelatednessIndex):
             raise InputError("the paper's form needs a corpus, to count PMI in")
         counts = graph = None
         if corpus is not None:
-            pairs = read_pairs(corpus)
+            pairs = iter(as_dialogues(corpus, encoding))
             sample = list(islice(pairs, _LANGUAGE_SAMPLE))
             language = language or lexicon.corpus_language(chain.from_iterable(sample))
             counts = PairCounts.count(chain(sample, pairs), language)
             if not counts.together.nnz:
                 raise InputError("the corpus has no pair with words in both its utterance and its response")
         if edges is not None:
-            triples = read_triples(edges, language or "en")
+            triples = read_triples(edges, language or "en", encoding)
             first = list(islice(triples, _LANGUAGE_SAMPLE))
             # Bare terms tell their script, but not English from the names of products.
             is_japanese = lexicon.detect_language(" ".join(f"{head} {tail}" for head, _, tail in first)) == "ja"

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
 from pathlib import Path
-from zipfile import BadZipFile
 
-from hf_relatedness.data import tables
-from hf_relatedness.data.lines import read_lines, require_file
-from hf_relatedness.errors import InputError, first_line
+from hf_relatedness.data.containers import TEXT, Header, read_contents
+from hf_relatedness.data.tables import plain_name
+from hf_relatedness.errors import InputError
 from hf_relatedness.ratings.sheet import TEXT_COLUMNS
 from hf_relatedness.words import fold
 
@@ -18,10 +16,10 @@ _CRITERION = re.compile(r"(.+?)\s*\((\d+)\s*[-–]\s*(\d+)\)")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 
 
-def read_marks(path: Path) -> Marks:
+def read_marks(path: Path, encoding: str | None = None) -> Marks:
     """A criterion is any column whose header ends in its scale, such as "funny (0-1)". Rows may be in any order."""
     marks: Marks = {}
-    for number, row in _rows(path):
+    for number, row in _rows(path, encoding):
         item = row.get(TEXT_COLUMNS[0], "").lower()
         for header, cell in row.items():
             if not (cell and (criterion := _CRITERION.fullmatch(header))):
@@ -39,34 +37,12 @@ def read_marks(path: Path) -> Marks:
     return marks
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row under the header, by the header's folded names."""
-    if path.suffix.lower() == ".xlsx":
-        yield from _workbook_rows(path)
-        return
-    lines = read_lines(path)
-    head = list(islice(lines, tables.HEAD_LINES))
-    found = tables.find_header(head, {"id": TEXT_COLUMNS[:1]}, ["id"])
-    if found is None:
+    header = Header(lambda row: TEXT_COLUMNS[0] in map(plain_name, row), "an id column, as a rating sheet has")
+    contents = read_contents(path, header, encoding)
+    if contents.container == TEXT:
         raise InputError(f"{path} is not a rating sheet: no header line has an id column")
-    header = tables.cells(head[found.skipped_lines - 1], found.delimiter)
-    columns = {fold(name).strip(): position for position, name in enumerate(header)}
-    layout = tables.Layout(found.delimiter, columns, found.width, found.skipped_lines)
-    yield from tables.read_rows(path, chain(head, lines), layout)
-
-
-def _workbook_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    from openpyxl import load_workbook
-
-    require_file(path)
-    try:
-        sheet = load_workbook(path, data_only=True).worksheets[0]
-    except (BadZipFile, KeyError, SyntaxError) as error:
-        raise InputError(f"{path} is not a whole workbook: {first_line(error)}") from error
-    header: list[str] = []
-    for number, values in enumerate(sheet.values, 1):
-        cells = ["" if value is None else str(value).strip() for value in values]
-        if TEXT_COLUMNS[0] in header:
-            yield number, dict(zip(header, cells, strict=True))
-        else:
-            header = list(map(fold, cells))
+    for number, row in contents.items:
+        if isinstance(row, dict):
+            yield number, {fold(name).strip(): str(cell or "") for name, cell in row.items()}

@@ -13,7 +13,7 @@ from hf_relatedness.ratings.sheet import item_id
 
 
 def rated(
-    sheets: Sequence[Path], systems: Mapping[str, Sequence[str]], utterances: Sequence[str]
+    sheets: Sequence[Path], systems: Mapping[str, Sequence[str]], utterances: Sequence[str], encoding: str | None = None
 ) -> dict[str, dict[str, Statistic]]:
     """The mean mark, by system and criterion, over the utterances at which every system's reply has one."""
     if len({sheet.resolve() for sheet in sheets}) < len(sheets):
@@ -22,7 +22,7 @@ def rated(
     known = {item for own in items.values() for item in own}
     marks: dict[str, dict[str, list[float]]] = {}
     for sheet in sheets:
-        for criterion, own in read_marks(sheet).items():
+        for criterion, own in read_marks(sheet, encoding).items():
             for item, mark in own.items():
                 if item not in known:
                     raise InputError(
