@@ -1,17 +1,25 @@
 """Files and folders that appear whole or not at all."""
 
+import glob
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from hf_relatedness.errors import InputError
+
+_INCOMING = ".incoming"  # inside a folder: whole new files, which are to take the place of the old
 
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield an unused path near `target`, and move the file or folder written there into place on success."""
-    if target.exists() and not (target.is_file() or target.is_dir()):
-        yield target  # a pipe or device such as /dev/stdout must be written to, never replaced
+    if is_stream(target):
+        yield target
         return
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -20,13 +28,61 @@ def staged(target: Path) -> Iterator[Path]:
     try:
         yield draft
         if draft.is_dir() and target.is_dir():
-            # Other files in the folder, such as a README, are the user's and stay.
-            for file in draft.iterdir():
-                file.replace(target / file.name)
+            settle(target)
+            draft.rename(target / _INCOMING)
+            settle(target)
         else:
             draft.replace(target)
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        else:
-            draft.unlink(missing_ok=True)
+        remove(draft)
+
+
+def settle(folder: Path) -> None:
+    """Finish replacing a folder's files, if a kill came between two. Others, such as a README, are the user's."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for new in list((folder / _INCOMING).iterdir()):
+            if new.is_dir():
+                remove(folder / new.name)
+            new.replace(folder / new.name)
+        (folder / _INCOMING).rmdir()
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe or a device such as /dev/stdout, which must be written to and never replaced."""
+    return path.exists() and not (path.is_file() or path.is_dir())
+
+
+@contextmanager
+def resumable_lines(target: Path, job: str) -> Iterator[tuple[BinaryIO, int]]:
+    """As `staged`, for a file of lines that outlives a failure: the file, and the lines that `job` has written."""
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft, lock = (target.with_name(f".{target.name}.{ending}") for ending in (f"{job}.unfinished", "lock"))
+    try:
+        held = FileLock(lock).acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(f"another run is writing {target}") from error
+    with held:
+        try:
+            with draft.open("a+b") as file:
+                file.seek(0)
+                lines = size = 0
+                for line in file:
+                    lines, size = (lines + 1, size + len(line)) if line.endswith(b"\n") else (lines, size)
+                file.truncate(size)
+                yield file, lines
+            draft.replace(target)
+            for stale in target.parent.glob(f".{glob.escape(target.name)}.{'?' * len(job)}.unfinished"):
+                stale.unlink()
+        finally:
+            if draft.exists() and not draft.stat().st_size:
+                draft.unlink()
+            with suppress(OSError):
+                lock.unlink()

@@ -1,5 +1,6 @@
 """Models and tokenizers from a folder or the Hub: safetensors only, no remote code, and one-line errors."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from hf_relatedness.errors import InputError, first_line, require_one_of
+from hf_relatedness.outputs import settle
 
 _VOCABULARY_FILES = ("tokenizer.json", "*vocab*", "*.model", "*.spm", "*.tiktoken", "tekken.json", "*.py")
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -24,22 +26,34 @@ def load_generator(
     """A decoder-only or encoder-decoder language model, and its tokenizer."""
     device = choose_device(device)
     dtype = _choose_dtype(dtype, device)
-    with _loading("model", name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=trust_remote_code)
+    config = load_config(name, trust_remote_code)
+    with loading("model", name):
         if not config.is_encoder_decoder and not getattr(config, "is_decoder", True):
             raise ValueError("it is an encoder, and cannot write text")
         auto_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
         return _load(auto_class, name, device, dtype, trust_remote_code)
 
 
+def load_config(name: str | Path, trust_remote_code: bool = False) -> Any:
+    with loading("model", name):
+        _require_config(name)
+        return AutoConfig.from_pretrained(name, trust_remote_code=trust_remote_code)
+
+
 def load_encoder(name: str | Path, device: str | torch.device | None = None) -> tuple[Any, Any]:
     """A sentence encoder and its tokenizer."""
     device = choose_device(device)
-    with _loading("encoder", name):
+    with loading("encoder", name):
+        _require_config(name)
         model, tokenizer = _load(AutoModel, name, device, torch.float32, trust_remote_code=False)
         if model.config.is_encoder_decoder or tokenizer.pad_token is None:
             raise ValueError("it is not a sentence encoder")
     return model, tokenizer
+
+
+def load_tokenizer(name: str | Path) -> Any:
+    with loading("tokenizer", name):
+        return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
 
 def choose_device(device: str | torch.device | None) -> torch.device:
@@ -61,8 +75,8 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
-def _choose_dtype(dtype: str | torch.dtype | None, device: torch.device) -> torch.dtype:
-    if isinstance(dtype, torch.dtype):
+def _choose_dtype(dtype: str | torch.dtype | None, device: torch.device) -> Any:
+    if isinstance(dtype, torch.dtype) or dtype == "auto":  # that of the stored weights
         return dtype
     if dtype is not None:
         require_one_of("dtype", dtype, _DTYPES)
@@ -76,15 +90,37 @@ def _load(
 ) -> tuple[Any, Any]:
     if Path(name).is_dir() and not any(any(Path(name).glob(pattern)) for pattern in _VOCABULARY_FILES):
         raise ValueError("the folder has no tokenizer.json")
-    model = auto_class.from_pretrained(name, dtype=dtype, use_safetensors=True, trust_remote_code=trust_remote_code)
-    return model.to(device), AutoTokenizer.from_pretrained(name, trust_remote_code=trust_remote_code)
+    options = {"use_safetensors": True, "trust_remote_code": trust_remote_code, "output_loading_info": True}
+    model, found = auto_class.from_pretrained(name, dtype=dtype, **options)
+    # transformers would fill the gaps with random numbers. A pooler is never used here.
+    if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
+        raise ValueError(f"its weights lack {missing[0]}, so they are incomplete or do not fit its config.json")
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=trust_remote_code)
+    except Exception as error:  # the tokenizers library raises nothing narrower
+        raise ValueError(f"its tokenizer cannot be read: {first_line(error)}") from error
+    _require_rows(model, tokenizer)
+    return model.to(device), tokenizer
+
+
+def _require_rows(model: Any, tokenizer: Any) -> None:
+    """A marker for images may lie beyond the embeddings; a token that text or generation uses may not."""
+    rows, settings = len(model.get_input_embeddings().weight), getattr(model, "generation_config", None)
+    named = [getattr(settings, f"{role}_token_id", None) for role in ("eos", "decoder_start")]
+    used = [token for own in named if own is not None for token in (own if isinstance(own, list) else [own])]
+    if not all(type(token) is int and 0 <= token < rows for token in (*used, tokenizer.vocab_size - 1)):
+        raise ValueError(f"its tokenizer or its generation_config.json has tokens beyond its {rows:,} embeddings")
+
+
+def _require_config(name: str | Path) -> None:
+    settle(Path(name))
+    if Path(name).is_dir() and not (Path(name) / "config.json").is_file():
+        raise ValueError("the folder has no config.json")
 
 
 @contextmanager
-def _loading(role: str, name: str | Path) -> Iterator[None]:
-    if Path(name).is_dir() and not (Path(name) / "config.json").is_file():
-        raise InputError(f"cannot load {role} {str(name)!r}: the folder has no config.json")
+def loading(role: str, name: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, SafetensorError) as error:
+    except (KeyError, OSError, RuntimeError, TypeError, ValueError, SafetensorError) as error:
         raise InputError(f"cannot load {role} {str(name)!r}: {first_line(error)}") from error

@@ -24,7 +24,8 @@ TINY = "--model model --index index --max-new-tokens 8"
 
 @pytest.mark.parametrize("plain", [False, True])
 def test_reply_writes_what_python_gives(run, tmp_path, plain):
-    assert run(f"reply {TINY} --input in.jsonl --output out/replies.jsonl" + " --plain" * plain) == (0, "", "")
+    summary = "Read 2 lines from in.jsonl (JSON of pairs; JSON of lines).\n"
+    assert run(f"reply {TINY} --input in.jsonl --output out/replies.jsonl" + " --plain" * plain) == (0, "", summary)
     text = (tmp_path / "out/replies.jsonl").read_text()
     utterances = ["my dog", "猫 \x9b laptop"]
     replies = Responder.from_pretrained("model", "index", plain=plain, max_new_tokens=8).reply(utterances)
@@ -67,7 +68,7 @@ def test_index_builds_what_python_builds(run, tmp_path):
     (tmp_path / "pairs.csv").write_text("utterance,response\ndog,bone milk\ncat,fish\n")
     (tmp_path / "graph.tsv").write_text("dog\tDesires\tbone\n")
     status, _, errors = run("index --corpus pairs.csv --graph graph.tsv --form paper --output new")
-    assert (status, errors) == (0, "Saved an index of 5 words (en) from 2 pairs and 1 edges to new\n")
+    assert (status, errors.splitlines()[1]) == (0, "Saved an index of 5 words (en) from 2 pairs and 1 edges to new")
     assert RelatednessIndex.from_pretrained("new").related("dog") == [("bone", 1.0)]
 
 
@@ -82,7 +83,7 @@ def test_index_with_no_data_saves_the_default_one(run, default_index):
         (f"reply {TINY} --input missing.jsonl", "no such file: missing.jsonl"),
         (f"reply {TINY} --input bad.jsonl --output out", "line 301"),
         (f"reply {TINY} --input blank.txt", "no utterances"),
-        (f"reply {TINY} --input empty", "is a folder"),
+        (f"reply {TINY} --input empty", "no dialogue files"),
         (f"reply {TINY} --input in.jsonl --output ./in.jsonl", "is the input"),
         (f"reply {TINY} hi --output in.jsonl/out", "in.jsonl"),
         (f"reply {TINY} hi --alpha -1", "alpha must be"),
@@ -98,7 +99,8 @@ def test_index_with_no_data_saves_the_default_one(run, default_index):
         ("reply hi --model model --index model", "model is not an index"),
         ("chat --model model --index nowhere", "no such index folder: nowhere"),
         ("index --corpus missing.csv --output out", "no such file"),
-        ("index --corpus in.jsonl --output out", "line 2: no response"),
+        ("index --corpus in.jsonl --output out --column response", "takes a role and a name"),
+        ("style --corpus in.jsonl --output out --speaker Ann", "names no speakers"),
         ("index --corpus in.jsonl --output index", "--overwrite"),
         ("index --corpus in.jsonl --encoder e --output out", "one or the other"),
         ("index", "--output"),

@@ -1,13 +1,10 @@
 import json
 import math
-import os
-import socket
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import torch
+from runs import Kill, in_two_processes, write_pairs
 from safetensors.torch import load_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, TrainerCallback
 
@@ -29,20 +26,6 @@ def train(
     return train_seq2seq(
         pairs, output, config, settings, valid=valid, callbacks=callbacks, overwrite=overwrite, vectors=vectors
     )
-
-
-def write_pairs(path, pairs):
-    path.write_text("".join(json.dumps({"utterance": u, "response": r}) + "\n" for u, r in pairs))
-    return path
-
-
-class Kill(TrainerCallback):
-    def __init__(self, step):
-        self.step = step
-
-    def on_step_end(self, args, state, control, **_):
-        if state.global_step == self.step:
-            raise KeyboardInterrupt
 
 
 @pytest.mark.parametrize("mixed_precision", [False, True])
@@ -120,19 +103,7 @@ def test_two_processes_have_the_loss_of_one(tmp_path):
         "--valid",
         str(corpus),
     ]
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = str(probe.getsockname()[1])
-    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
-    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", port, "--module", "hf_relatedness"]
-    two = subprocess.run(
-        [*launch, "train", *flags, "--output", tmp_path / "two"],
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo"},
-        capture_output=True,
-        text=True,
-        timeout=240,
-        check=False,
-    )
-    assert two.returncode == 0, two.stderr
+    two = in_two_processes("train", *flags, "--output", tmp_path / "two")
     assert "2 processes" in two.stderr
     assert main(["train", *flags, "--output", str(tmp_path / "one")]) == 0
     models = [AutoModelForSeq2SeqLM.from_pretrained(tmp_path / name) for name in ("one", "two")]

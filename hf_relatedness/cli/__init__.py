@@ -1,14 +1,18 @@
 """The `hf-relatedness` command: parse, call, print. Commands import torch only when they run."""
 
 import os
+import re
 import sys
 import warnings
 
 import typer
 
 from hf_relatedness import terminal
-from hf_relatedness.cli import chat, evaluate, index, reply, train, tune
+from hf_relatedness.cli import chat, evaluate, index, reply, style, train, tune
 from hf_relatedness.errors import InputError, first_line
+
+_NO_MEMORY = re.compile("out of memory|can't allocate memory")
+_NO_ROOM = re.compile("No space left|File too large|quota exceeded|file write failed|unexpected pos")
 
 app = typer.Typer(
     help="On-topic replies from any Hugging Face model, with no retraining.",
@@ -20,6 +24,7 @@ app.command()(chat.chat)
 app.command()(reply.reply)
 app.command()(index.index)
 app.command()(train.train)
+app.command()(style.style)
 app.command()(evaluate.evaluate)
 app.command()(tune.tune)
 
@@ -39,4 +44,12 @@ def main(arguments: list[str] | None = None) -> int:
         return 1
     except (InputError, OSError, UnicodeError) as error:
         terminal.note(f"error: {first_line(error)}")
+        return 1
+    except Exception as error:  # torch, safetensors and tokenizers have no types of their own for these two
+        if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+            terminal.note("error: out of memory; try a smaller --batch-size or model")
+        elif _NO_ROOM.search(str(error)):
+            terminal.note("error: a file could not be written; is the disk full? Make room, and repeat the command")
+        else:
+            raise
         return 1

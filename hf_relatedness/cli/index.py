@@ -7,6 +7,7 @@ from typer import Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
+from hf_relatedness.data.data_sets import is_data_set
 from hf_relatedness.data.lines import require_file
 from hf_relatedness.errors import InputError
 from hf_relatedness.forms import Form
@@ -17,11 +18,14 @@ _FEW_PAIRS = 1_000
 def index(
     output: Annotated[Path, Option(help="The folder to write.")],
     corpus: Annotated[Path | None, Option(help=options.CORPUS_HELP)] = None,
-    graph: Annotated[Path | None, Option(help="The ConceptNet dump, or head, relation, tail rows.")] = None,
+    graph: Annotated[Path | None, Option(help="ConceptNet, GraphML, or head, relation, tail rows.")] = None,
     encoder: Annotated[str | None, Option(help="A sentence encoder, in place of a corpus and a graph.")] = None,
     language: options.Language = None,
     form: Annotated[Form, Option(help="'paper' is raw PMI, which pairs seen once can fool.")] = "default",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an index that is there.")] = False,
+    encoding: options.Encoding = None,
+    columns: options.Columns = None,
+    split: options.Split = "train",
 ) -> None:
     """Build an index of related words from a corpus, a graph or both, or else from a sentence encoder."""
     from hf_relatedness.index.base import RelatednessIndex
@@ -29,13 +33,13 @@ def index(
     from hf_relatedness.index.pairs import PairIndex
 
     require_free(output, overwrite)
-    files = [path for path in (corpus, graph) if path]
-    for path in files:
-        require_file(path)
+    pairs, files = corpus and options.dialogues(corpus, encoding, columns, split), corpus or graph
+    if graph and not is_data_set(graph):
+        require_file(graph)
     if files and encoder is not None:
         raise InputError("--encoder builds another kind of index than --corpus and --graph; give one or the other")
     if files or form == "paper":
-        built = RelatednessIndex.from_corpus(corpus, graph, form=form, language=language)
+        built = RelatednessIndex.from_corpus(pairs, graph, form=form, language=language, encoding=encoding)
     else:
         terminal.quiet_libraries()
         built = RelatednessIndex.from_encoder(encoder, language=language or "en")

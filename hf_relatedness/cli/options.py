@@ -1,20 +1,38 @@
 """The flags that commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from hf_relatedness import defaults, forms, terminal
+from hf_relatedness.data.dialogue import Dialogues
 from hf_relatedness.decoding.strategies import STRATEGIES
-from hf_relatedness.errors import require_at_least
+from hf_relatedness.errors import InputError, require_at_least
 
 if TYPE_CHECKING:
     from hf_relatedness.responder import Responder
 
-_MODEL, _STEERING, SCORING = "Model", "Steering", "On-topic rate and surprisal"
+_MODEL, _STEERING, SCORING = "Model", "Steering", "Scores that run a model"
 
-CORPUS_HELP = "Dialogue pairs: JSON Lines, CSV or TSV with 'utterance' and 'response'."
+_READING = "Reading files"
+
+CORPUS_HELP = "Dialogue: a table, JSON, a script, subtitles, a folder of them or a Hub data set."
+Encoding = Annotated[
+    str | None,
+    Option(help="Such as cp932 (Shift-JIS) or utf-16.", show_default="UTF-8", rich_help_panel=_READING),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column",
+        metavar="ROLE=NAME",
+        help="The column of the utterance, response, speaker, text, turns or dialogue, by name or number; repeatable.",
+        rich_help_panel=_READING,
+    ),
+]
+Split = Annotated[str, Option(help="Of a Hub data set, or a folder with several.", rich_help_panel=_READING)]
 Language = Annotated[Literal["en", "ja"] | None, Option(help="The language of the words.", show_default="detected")]
 
 Model = Annotated[
@@ -22,6 +40,9 @@ Model = Annotated[
     Option(help="A Hub model or a folder.", show_default="SmolLM2-360M-Instruct", rich_help_panel=_MODEL),
 ]
 System = Annotated[str | None, Option(help="The system prompt; '' for none.", rich_help_panel=_MODEL)]
+StyleStrength = Annotated[
+    float, Option(min=0, max=2, help="For a model that `style` made; 0 is its base.", rich_help_panel=_MODEL)
+]
 MaxNewTokens = Annotated[int, Option(min=1, help="The longest reply, in tokens.", rich_help_panel=_MODEL)]
 Seed = Annotated[int | None, Option(help="Makes sampling repeatable.", rich_help_panel=_MODEL)]
 Device = Annotated[
@@ -57,7 +78,7 @@ Strategy = Annotated[
     str | None,
     Option(
         help=f"One of {', '.join(STRATEGIES)}.",
-        show_default="greedy; light-antilm for a chat model",
+        show_default="greedy; light-antilm for a chat model or T5",
         rich_help_panel=_STEERING,
     ),
 ]
@@ -88,6 +109,20 @@ Encoder = Annotated[
 
 def listed(text: str) -> list[str]:
     return text.lower().replace(",", " ").split()
+
+
+def dialogues(
+    source: Path,
+    encoding: str | None,
+    columns: list[str] | None,
+    split: str,
+    on_read: Callable[[str], object] | None = terminal.note,
+) -> Dialogues:
+    named = [column.partition("=") for column in columns or ()]
+    if not all(name.strip() for _, _, name in named):
+        raise InputError("--column takes a role and a name or number, as in --column utterance=Question")
+    roles = {role.strip().lower(): name.strip() for role, _, name in named}
+    return Dialogues(source, encoding=encoding, columns=roles, split=split, on_read=on_read)
 
 
 def load_responder(**flags: Any) -> "Responder":

@@ -1,5 +1,6 @@
 """`hf-relatedness reply`."""
 
+import hashlib
 import json
 import sys
 from collections.abc import Iterator
@@ -7,16 +8,17 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, NamedTuple
 
 from typer import Argument, Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
-from hf_relatedness.data.dialogue import Exchange, read_exchanges
+from hf_relatedness.data.dialogue import Dialogues
 from hf_relatedness.data.lines import STANDARD_INPUT
+from hf_relatedness.data.turns import Exchange
 from hf_relatedness.errors import InputError
-from hf_relatedness.outputs import staged
+from hf_relatedness.outputs import is_stream, resumable_lines, staged
 
 _BATCHES_AT_A_TIME = 8  # enough to sort by length, and memory does not grow with the file
 
@@ -25,13 +27,14 @@ def reply(
     utterances: Annotated[list[str] | None, Argument(help="Utterances, in place of --input.")] = None,
     source: Annotated[
         Path | None,
-        Option("--input", help="JSON Lines, CSV or TSV with an 'utterance' field, or one utterance a line."),
+        Option("--input", help="Dialogue in any layout that is read, or one utterance a line."),
     ] = None,
     output: Annotated[Path | None, Option(help="Where to write.", show_default="standard output")] = None,
     batch_size: Annotated[
         int | None, Option(min=1, help="Utterances generated together.", show_default="32; more for a recurrent model")
     ] = None,
     model: options.Model = None,
+    style_strength: options.StyleStrength = 1.0,
     system: options.System = None,
     max_new_tokens: options.MaxNewTokens = 64,
     seed: options.Seed = None,
@@ -50,38 +53,48 @@ def reply(
     backward_model: options.BackwardModel = None,
     settings: options.Settings = None,
     explain: options.Explain = False,
+    encoding: options.Encoding = None,
+    columns: options.Columns = None,
+    split: options.Split = "train",
 ) -> None:
     """Reply to utterances, as JSON Lines in input order."""
     from tqdm import tqdm
 
-    exchanges, total = _exchanges(utterances, source)
-    with _sink(output, source) as sink:
-        responder = options.load_responder(
-            model=model,
-            settings=settings,
-            backward_model=backward_model,
-            strength=strength,
-            topics=topics,
-            never=never,
-            allow_offensive=allow_offensive,
-            alpha=alpha,
-            index=index,
-            plain=plain,
-            strategy=strategy,
-            form=form,
-            system=system,
-            max_new_tokens=max_new_tokens,
-            batch_size=batch_size,
-            device=device,
-            dtype=dtype,
-            trust_remote_code=trust_remote_code,
-        )
-        done = 0
-        with tqdm(total=total, unit=" replies", disable=sink.isatty() or None) as progress:
+    if utterances and source:
+        raise InputError("give utterances or --input, not both")
+    if not (utterances or source) and sys.stdin.isatty():
+        raise InputError("nothing to reply to: give utterances, or --input FILE")
+    flags: dict[str, Any] = {
+        "model": model,
+        "style_strength": style_strength,
+        "settings": settings,
+        "backward_model": backward_model,
+        "strength": strength,
+        "topics": topics,
+        "never": never,
+        "allow_offensive": allow_offensive,
+        "alpha": alpha,
+        "index": index,
+        "plain": plain,
+        "strategy": strategy,
+        "form": form,
+        "system": system,
+        "max_new_tokens": max_new_tokens,
+        "dtype": dtype,
+    }
+    dialogues = options.dialogues(source or STANDARD_INPUT, encoding, columns, split, None)
+    exchanges, survey = _exchanges(Dialogues(utterances) if utterances else dialogues)
+    with _sink(output, source, survey and _job(survey, flags | {"seed": seed, "explain": explain})) as (sink, done):
+        where = {"batch_size": batch_size, "device": device, "trust_remote_code": trust_remote_code}
+        responder = options.load_responder(**flags, **where)
+        if survey:  # only now that the rest has proved usable
+            terminal.note(survey.summary + f" Resuming after {done:,}." * bool(done))
+        exchanges, total = islice(exchanges, done, None), survey.total if survey else len(utterances or ()) or None
+        with tqdm(total=total, initial=done, unit=" replies", disable=sink.isatty() or None) as progress:
             while chunk := list(islice(exchanges, responder.batch_size * _BATCHES_AT_A_TIME)):
                 texts = [exchange.utterance for exchange in chunk]
                 replies = responder.reply(texts, seed=None if seed is None else seed + done)
-                for (utterance, response), text in zip(chunk, replies, strict=True):
+                for (utterance, response, _), text in zip(chunk, replies, strict=True):
                     record: dict[str, Any] = {"utterance": utterance, "reply": text}
                     if response is not None:
                         record["response"] = response
@@ -93,31 +106,50 @@ def reply(
                 progress.update(len(chunk))
 
 
-def _exchanges(utterances: list[str] | None, source: Path | None) -> tuple[Iterator[Exchange], int | None]:
-    """The input, and its length where that can be known."""
-    if utterances and source:
-        raise InputError("give utterances or --input, not both")
-    if utterances:
-        return map(Exchange, utterances), len(utterances)
-    if source is None and sys.stdin.isatty():
-        raise InputError("nothing to reply to: give utterances, or --input FILE")
-    source = source or STANDARD_INPUT
-    # A file is read through first, so that a bad last line is found before any time goes into replies.
-    total = sum(1 for _ in read_exchanges(source)) if source.is_file() else None
-    exchanges = read_exchanges(source)
+class _Survey(NamedTuple):
+    total: int
+    digest: str
+    summary: str
+
+
+def _exchanges(source: Dialogues) -> tuple[Iterator[Exchange], _Survey | None]:
+    """A file is read through first, so that a bad last line is found before any time goes into replies."""
+    survey = None
+    if source.can_be_read_twice:
+        digest, total = hashlib.sha256(), 0
+        for exchange in source.exchanges():
+            digest.update(repr(exchange).encode())
+            total += 1
+        survey = _Survey(total, digest.hexdigest(), source.summary)
+    exchanges = source.exchanges()
     if (first := next(exchanges, None)) is None:
-        raise InputError(f"{'standard input' if source == STANDARD_INPUT else source} has no utterances")
-    return chain([first], exchanges), total
+        raise InputError(f"{source.name} has no utterances")
+    return chain([first], exchanges), survey
+
+
+def _job(survey: _Survey, flags: dict[str, Any]) -> str:
+    """A stopped run is only taken up with the same input and flags, and files that have not changed since."""
+    named = [Path(flags[name]) for name in ("model", "index", "backward_model", "settings") if flags[name]]
+    files = [file for path in named for file in (path, *path.glob("*")) if file.suffix in (".json", ".safetensors")]
+    stamps = sorted((str(file), file.stat().st_mtime_ns) for file in files if file.is_file())
+    return hashlib.sha256(repr((survey.digest, flags, stamps)).encode()).hexdigest()[:12]
 
 
 @contextmanager
-def _sink(output: Path | None, source: Path | None) -> Iterator[BinaryIO]:
+def _sink(output: Path | None, source: Path | None, job: str | None) -> Iterator[tuple[BinaryIO, int]]:
+    """Where to write, and the rows that a stopped run has written there."""
     if output is None or output in (Path("-"), Path("/dev/stdout")):
-        yield sys.stdout.buffer
+        yield sys.stdout.buffer, 0
         return
     if output.is_dir():
         raise InputError(f"--output {output} is a folder, not a file")
     if source and source.is_file() and output.exists() and output.samefile(source):
         raise InputError(f"--output {output} is the input; choose another file")
-    with staged(output) as draft, draft.open("wb") as file:
-        yield file
+    if source and source.is_dir() and output.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"--output {output} is inside the input folder; choose another place")
+    if job and not is_stream(output):
+        with resumable_lines(output, job) as opened:
+            yield opened
+    else:
+        with staged(output) as draft, draft.open("wb") as file:
+            yield file, 0

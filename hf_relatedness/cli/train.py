@@ -8,7 +8,7 @@ from typer import Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
-from hf_relatedness.data.dialogue import read_pairs
+from hf_relatedness.data.dialogue import Dialogues
 from hf_relatedness.data.lines import require_file
 
 _MODEL, _TRAINING = "Model (by default, that of Aso et al.)", "Training"
@@ -49,10 +49,15 @@ def train(
     max_length: Annotated[int | None, _size("Tokens read of an utterance or a response.", "64", _TRAINING)] = None,
     mixed_precision: Annotated[bool | None, _setting("bfloat16.", "where the hardware has it", _TRAINING)] = None,
     seed: Annotated[int | None, _setting("For the split, the weights and the order.", "0", _TRAINING)] = None,
+    encoding: options.Encoding = None,
+    columns: options.Columns = None,
+    split: options.Split = "train",
 ) -> None:
     """Train the papers' recurrent seq2seq on a dialogue corpus."""
-    for path in filter(None, (corpus, valid, vectors)):
-        require_file(path)
+    train_pairs = options.dialogues(corpus, encoding, columns, split)
+    valid_pairs = valid and options.dialogues(valid, encoding, columns, "validation")
+    if vectors:
+        require_file(vectors)
     terminal.quiet_libraries()
     from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
     from hf_relatedness.seq2seq.tokenization_recurrent import SPECIAL_TOKENS
@@ -84,17 +89,18 @@ def train(
     config = RecurrentSeq2SeqConfig.from_preset(preset or "aso", **sizes)
     settings = TrainingSettings.from_preset(preset, **changes) if preset else TrainingSettings(**changes)
 
-    def pairs(path: Path) -> Iterator[tuple[str, str]]:
-        return ((second, first) if reverse else (first, second) for first, second in read_pairs(path))
+    def pairs(source: Dialogues) -> Iterator[tuple[str, str]]:
+        return ((second, first) if reverse else (first, second) for first, second in source)
 
     train_seq2seq(
-        pairs(corpus),
+        pairs(train_pairs),
         output,
         config,
         settings,
-        valid=pairs(valid) if valid else None,
+        valid=pairs(valid_pairs) if valid_pairs else None,
         vectors=vectors,
         language=language,
+        encoding=encoding,
         overwrite=overwrite,
     )
 

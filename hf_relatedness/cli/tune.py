@@ -10,7 +10,6 @@ from typer import Option
 
 from hf_relatedness import plots, terminal, text_tables
 from hf_relatedness.cli import options
-from hf_relatedness.data.dialogue import read_exchanges
 from hf_relatedness.errors import InputError
 from hf_relatedness.metrics.names import METRICS
 from hf_relatedness.outputs import staged
@@ -60,6 +59,9 @@ def tune(
     max_length: Annotated[float, Option(help="Its change, in percent.", rich_help_panel=_LIMITS)] = _USUAL.length,
     judge: options.Judge = None,
     encoder: options.Encoder = None,
+    encoding: options.Encoding = None,
+    columns: options.Columns = None,
+    split: options.Split = "validation",
 ) -> None:
     """Find the most relevant settings that keep echo, repeats, surprisal and length within limits."""
     varied: dict[str, list[float]] = {}
@@ -69,7 +71,7 @@ def tune(
     points_for(options.listed(strategies or "light-antilm"))  # to refuse a bad grid before the model loads
     limits = Limits(max_echo, max_repeats, max_surprisal, max_length)
     files = _files(output, source, overwrite)
-    utterances = [exchange.utterance for exchange in read_exchanges(source)]
+    utterances = [exchange.utterance for exchange in options.dialogues(source, encoding, columns, split).exchanges()]
     chosen = Settings(model, index, backward_model, system, form or "default", alpha=0.0)
     responder = options.load_responder(
         model=model,
@@ -85,7 +87,9 @@ def tune(
     from hf_relatedness.responder import usual_strategy
     from hf_relatedness.tuning.search import tune as search
 
-    points = points_for(options.listed(strategies or usual_strategy(responder.tokenizer, responder.form)))
+    points = points_for(
+        options.listed(strategies or usual_strategy(responder.model, responder.tokenizer, responder.form))
+    )
     numbers = iter(range(1, len(points) + 2))
     tuning = search(
         responder,

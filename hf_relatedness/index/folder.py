@@ -2,23 +2,25 @@
 
 import json
 import os
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
 
 from hf_relatedness.errors import InputError, first_line
-from hf_relatedness.outputs import staged
+from hf_relatedness.outputs import settle, staged
 from hf_relatedness.words import SPLITTINGS
 
 FORMAT = "hf-relatedness-index"
 FORMAT_VERSION = 1
 _CONFIG = "config.json"
 _ARRAYS = "index.safetensors"
+_CHECKSUM = "crc32"  # in the metadata of the arrays, where there is one
 _TEXT_PREFIX = "text."  # such an array is the UTF-8 of a JSON list of strings
 
 
@@ -66,7 +68,7 @@ def write(directory: Path, stored: StoredIndex, overwrite: bool) -> None:
         arrays[_TEXT_PREFIX + name] = np.frombuffer(json.dumps(texts, ensure_ascii=False).encode(), dtype=np.uint8)
     with staged(directory) as draft:
         draft.mkdir()
-        (draft / _ARRAYS).write_bytes(save(arrays))
+        (draft / _ARRAYS).write_bytes(save(arrays, {_CHECKSUM: _checksum(config, arrays)}))
         (draft / _CONFIG).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
 
 
@@ -92,20 +94,36 @@ def read(directory: Path) -> StoredIndex:
         language = config["language"]
         if config["format_version"] != FORMAT_VERSION or config["word_splitting"] != SPLITTINGS.get(language):
             raise InputError(f"the index in {directory} is in a newer format; upgrade hf-relatedness")
-        arrays = load_file(directory / _ARRAYS)
+        with safe_open(directory / _ARRAYS, "numpy") as file:
+            arrays, stated = (
+                {name: file.get_tensor(name) for name in file.offset_keys()},
+                (file.metadata() or {}).get(_CHECKSUM),
+            )
+        if stated not in (None, _checksum(config, arrays)):
+            raise ValueError("it is not as it was saved")
         names = [name for name in arrays if name.startswith(_TEXT_PREFIX)]
         texts = {name.removeprefix(_TEXT_PREFIX): _strings(arrays.pop(name)) for name in names}
         return StoredIndex(config["kind"], language, config["settings"], texts, arrays)
     except InputError:
         raise
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (OSError, SafetensorError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise InputError(f"the index in {directory} is damaged ({first_line(error)}); build it again") from error
 
 
+def _checksum(config: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> str:
+    """Without the encoder's name, which may be a folder that has moved."""
+    settings = {name: value for name, value in dict(config["settings"]).items() if name != "encoder"}
+    value = zlib.crc32(json.dumps([config["kind"], config["language"], settings], sort_keys=True).encode())
+    for name in sorted(arrays):
+        value = zlib.crc32(arrays[name].ravel().data, value)
+    return f"{value:08x}"
+
+
 def _config(directory: Path) -> dict[str, Any] | None:
+    settle(directory)
     try:
         config = json.loads((directory / _CONFIG).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except (FileNotFoundError, NotADirectoryError, RecursionError, ValueError):
         return None
     return config if isinstance(config, dict) and config.get("format") == FORMAT else None
 

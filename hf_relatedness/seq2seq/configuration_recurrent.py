@@ -6,6 +6,7 @@ from transformers import PreTrainedConfig
 
 from hf_relatedness.errors import InputError, require_at_least, require_one_of
 
+FORMAT_VERSION = 1
 # Each paper's sizes. Aso et al. state no vocabulary size.
 PRESETS: dict[str, dict[str, Any]] = {
     "aso": {},
@@ -35,6 +36,7 @@ class RecurrentSeq2SeqConfig(PreTrainedConfig):
 
     model_type = "recurrent_seq2seq"
 
+    format_version: int = FORMAT_VERSION
     vocab_size: int = 30_004
     cell: str = "gru"
     embedding_size: int = 300
@@ -53,6 +55,8 @@ class RecurrentSeq2SeqConfig(PreTrainedConfig):
     tie_word_embeddings: bool = False
 
     def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version != FORMAT_VERSION:
+            raise InputError("it is in a newer format; upgrade hf-relatedness")
         require_one_of("cell", self.cell, ("gru", "lstm"))
         for name in ("embedding_size", "hidden_size", "num_hidden_layers"):
             require_at_least(name, getattr(self, name), 1)

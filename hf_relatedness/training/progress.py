@@ -1,7 +1,7 @@
 """What a user sees of a run: a bar with the time left, and at each validation perplexity and sample replies."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,12 @@ from hf_relatedness.plots import can_plot
 from hf_relatedness.terminal import printable
 from hf_relatedness.training.loss_plot import plot_losses
 
-_SAMPLE_TOKENS = 30
-
 
 class Progress(TrainerCallback):
     """For the main process only."""
 
-    def __init__(self, tokenizer: Any, utterances: Sequence[str], plot: Path) -> None:
-        self._tokenizer = tokenizer
-        self._utterances = list(utterances)
+    def __init__(self, plot: Path, samples: Callable[[Any], list[str]] | None) -> None:
+        self._samples = samples
         self._plot = plot
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -43,13 +40,9 @@ class Progress(TrainerCallback):
     def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         model, perplexity = kwargs["model"], kwargs["metrics"]["eval_perplexity"]
         best = " (best so far)" if state.best_metric is None or perplexity < state.best_metric else ""
-        lines = [f"step {state.global_step:,}, epoch {state.epoch:.1f}: validation perplexity {perplexity:.4g}{best}"]
-        batch = self._tokenizer(self._utterances, padding=True, return_tensors="pt").to(model.device)
-        replies = self._tokenizer.decode(
-            model.generate(**batch, max_new_tokens=_SAMPLE_TOKENS), skip_special_tokens=True
-        )
-        lines += [f"  {utterance}  →  {reply}" for utterance, reply in zip(self._utterances, replies, strict=True)]
-        _say("\n".join(lines))
+        epoch = f", epoch {state.epoch:.1f}" if state.num_train_epochs > 1 else ""
+        lines = [f"step {state.global_step:,}{epoch}: validation perplexity {perplexity:.4g}{best}"]
+        _say("\n".join(lines + (self._samples(model) if self._samples else [])))
         if can_plot():
             plot_losses(state.log_history, self._plot)
 

@@ -2,16 +2,23 @@
 
 import json
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from hf_relatedness.errors import InputError
-from hf_relatedness.outputs import staged
-from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
+from hf_relatedness.outputs import remove, staged
+
+# What an earlier model may have had that the new one has not, and that would be loaded with it.
+_MODEL_FILES = (
+    *("config.json", "generation_config.json", "model.safetensors*", "model-*.safetensors"),
+    *("tokenizer.json", "tokenizer_config.json", "chat_template.jinja"),
+    *("adapter", "adapter_config.json", "adapter_model.safetensors"),
+)
 
 
 class RunFolder:
-    def __init__(self, output: Path, overwrite: bool) -> None:
+    def __init__(self, output: Path, overwrite: bool, kind: str, is_of_kind: Callable[[Path], bool]) -> None:
         """Refuses at once where finishing would destroy something that was not asked to be replaced."""
         self.output = output.resolve()
         self.checkpoints = self.output / "training-checkpoints"
@@ -19,16 +26,16 @@ class RunFolder:
         self._overwrite = overwrite
         if output.exists() and not output.is_dir():
             raise InputError(f"{output} is a file; a model is saved as a folder")
-        if (output / "config.json").exists():
-            if _read(output / "config.json").get("model_type") != RecurrentSeq2SeqConfig.model_type:
-                raise InputError(f"{output} holds something other than a seq2seq; choose another folder")
+        if any(any(output.glob(pattern)) for pattern in _MODEL_FILES):
+            if not (is_of_kind(output) or self.last_checkpoint()):
+                raise InputError(f"{output} holds something other than {kind}; choose another folder")
             # With a checkpoint beside it, the model is one that a stopped run was about to replace, or had saved.
             if not (overwrite or self.last_checkpoint()):
                 raise InputError(f"{output} already holds a model; use --overwrite (overwrite=True) to replace it")
 
     def begin(self, description: dict[str, Any]) -> None:
         """Keep the checkpoints of a stopped run that had the same data and settings, and no others."""
-        stopped = _read(self._description)
+        stopped = read_object(self._description)
         changed = [name for name, value in description.items() if stopped.get(name) != value]
         if changed and self.last_checkpoint() and not self._overwrite:
             raise InputError(
@@ -37,6 +44,7 @@ class RunFolder:
             )
         for checkpoint in self.checkpoints.glob("checkpoint-*"):
             if changed or not _is_whole(checkpoint):
+                (checkpoint / "trainer_state.json").unlink(missing_ok=True)
                 shutil.rmtree(checkpoint)
         with staged(self._description) as draft:
             draft.write_text(json.dumps(description, indent=2), encoding="utf-8")
@@ -45,22 +53,26 @@ class RunFolder:
         whole = filter(_is_whole, self.checkpoints.glob("checkpoint-*"))
         return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
 
-    def finish(self, model: Any, tokenizer: Any) -> None:
+    def finish(self, save: Callable[[Path], object]) -> None:
         with staged(self.output) as draft:
-            model.save_pretrained(draft)
-            tokenizer.save_pretrained(draft)
+            save(draft)
+            new = {path.name for path in draft.iterdir()}
+        for old in {path for pattern in _MODEL_FILES for path in self.output.glob(pattern) if path.name not in new}:
+            remove(old)
         self.drop_checkpoints()
 
     def drop_checkpoints(self) -> None:
-        shutil.rmtree(self.checkpoints)
+        """Moved aside first, since half of a checkpoint could pass for a whole one."""
+        remove(spent := self.output / ".spent-checkpoints")
+        remove(self.checkpoints.rename(spent))
 
 
 def _is_whole(checkpoint: Path) -> bool:
     """Trainer writes its state last, so a kill during a save leaves that file absent or cut."""
-    return bool(_read(checkpoint / "trainer_state.json"))
+    return bool(read_object(checkpoint / "trainer_state.json"))
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_object(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):

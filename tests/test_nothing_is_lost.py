@@ -1,0 +1,142 @@
+"""Stops, full disks and damaged folders."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import tiny
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
+
+from hf_relatedness import InputError, RelatednessIndex, Responder
+from hf_relatedness.errors import LONGEST_TEXT
+from hf_relatedness.outputs import resumable_lines
+
+REPLY = "reply --model model --index index --max-new-tokens 3 --batch-size 1 --input in.txt --output out.jsonl"
+
+
+@pytest.fixture
+def run(run_beside_a_model, tmp_path):
+    (tmp_path / "in.txt").write_text("".join(f"my {word}\n" for word in tiny.WORDS[:20]))
+    return run_beside_a_model
+
+
+def fail_at_call(monkeypatch, owner, name, number, error):
+    calls, real = iter(range(1, 1_000)), getattr(owner, name)
+
+    def failing(*args, **kwargs):
+        if next(calls) == number:
+            raise error
+        return real(*args, **kwargs)
+
+    monkeypatch.setattr(owner, name, failing)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, OSError(28, "No space left on device"), MemoryError])
+def test_a_stopped_reply_keeps_the_old_output_and_resumes_with_every_row_once(run, tmp_path, monkeypatch, error):
+    run(REPLY.replace("out.jsonl", "whole.jsonl"))
+    (tmp_path / "out.jsonl").write_text("old")
+    fail_at_call(monkeypatch, Responder, "reply", 2, error)
+    assert run(REPLY)[0] != 0
+    assert (tmp_path / "out.jsonl").read_text() == "old"
+    (draft,) = tmp_path.glob(".out.jsonl*")
+    draft.write_text(draft.read_text() + '{"utterance": "cut sho')
+    assert "Resuming after 8" in run(REPLY)[2]
+    assert (tmp_path / "out.jsonl").read_text() == (tmp_path / "whole.jsonl").read_text()
+    assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("change", ["flags", "input", "model"])
+def test_a_stopped_reply_is_not_mixed_with_another(run, tmp_path, monkeypatch, words, change):
+    fail_at_call(monkeypatch, Responder, "reply", 2, KeyboardInterrupt)
+    run(REPLY)
+    if change == "input":
+        (tmp_path / "in.txt").write_text("the dog\n" * 20)
+    if change == "model":
+        tiny.model_for(words, seed=1).save_pretrained("model")
+    status, _, errors = run(REPLY + " --plain" * (change == "flags"))
+    assert (status, "Resuming" in errors, list(tmp_path.glob(".*"))) == (0, False, [])
+
+
+def test_two_runs_cannot_write_one_output(run, tmp_path):
+    with resumable_lines(tmp_path / "out.jsonl", "job"):
+        assert "another run is writing" in run(REPLY)[2]
+
+
+def test_a_stop_between_an_indexs_two_files_leaves_a_whole_index(tmp_path, monkeypatch, index):
+    index.save_pretrained(tmp_path)
+    new = RelatednessIndex.from_corpus([("dog", "bark"), ("cat", "mew")], form="paper")
+    fail_at_call(monkeypatch, Path, "replace", 2, KeyboardInterrupt)
+    with pytest.raises(KeyboardInterrupt):
+        new.save_pretrained(tmp_path, overwrite=True)
+    assert RelatednessIndex.from_pretrained(tmp_path).related("dog") == new.related("dog") != []
+
+
+def test_one_changed_bit_of_an_index_is_noticed(tmp_path):
+    RelatednessIndex.from_corpus([("dog", "bark"), ("cat", "mew")]).save_pretrained(tmp_path)
+    file = tmp_path / "index.safetensors"
+    file.write_bytes(file.read_bytes().replace(b"bark", b"bask"))
+    with pytest.raises(InputError, match="not as it was saved"):
+        RelatednessIndex.from_pretrained(tmp_path)
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def drop_a_weight(path):
+    save_file(dict(list(load_file(path).items())[:-1]), path, {"format": "pt"})
+
+
+def to_pickle(path):
+    torch.save(load_file(path), path.with_name("pytorch_model.bin"))
+    path.unlink()
+
+
+DAMAGES = [
+    ("model.safetensors", lambda path: path.write_bytes(path.read_bytes()[:-9]), "cannot load model"),
+    ("model.safetensors", drop_a_weight, "weights lack"),
+    ("model.safetensors", to_pickle, "model.safetensors"),
+    ("tokenizer.json", lambda path: path.write_bytes(path.read_bytes()[:-9]), "tokenizer cannot be read"),
+    (
+        "tokenizer.json",
+        lambda path: tiny.trained_tokenizer(map(str, range(900))).save_pretrained(path.parent),
+        "beyond",
+    ),
+    ("generation_config.json", lambda path: edit_json(path, decoder_start_token_id=10**6), "beyond"),
+    ("config.json", lambda path: path.write_text("{"), "cannot load model"),
+    ("config.json", lambda path: edit_json(path, hidden_size=7), "cannot load model"),
+    ("config.json", lambda path: edit_json(path, hidden_size="many"), "cannot load model"),
+    ("config.json", lambda path: edit_json(path, format_version=2), "newer format"),
+    ("config.json", lambda path: edit_json(path, model_type="x", auto_map={"AutoConfig": "x.X"}), "custom code"),
+]
+
+
+@pytest.mark.parametrize(("name", "damage", "cause"), DAMAGES)
+def test_a_damaged_model_is_refused(tmp_path, name, damage, cause):
+    folder = shutil.copytree(tiny.STORED / "seq2seq-1", tmp_path / "model")
+    damage(folder / name)
+    with pytest.raises(InputError, match=cause):
+        Responder.from_pretrained(folder, plain=True)
+
+
+def test_texts_over_the_limits_are_refused(words, index):
+    with pytest.raises(InputError, match="at most 1,000,000 characters"):
+        Responder(tiny.model_for(words), words, index).reply(["a" * (LONGEST_TEXT + 1)])
+    many = " ".join(f"w{number}" for number in range(4_000))
+    with pytest.raises(InputError, match="pair 2 has too many words"):
+        RelatednessIndex.from_corpus([("a", "b"), (many, many)], language="en")
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(text=st.text(st.characters(codec="utf-8"), max_size=20))
+def test_any_utterance_gets_finite_scores_and_a_reply(subwords, index, text):
+    utterance = f"dog {text}"
+    responder = Responder(tiny.model_for(subwords), subwords, index, strategy="varied-antilm", max_new_tokens=3)
+    processors, _ = responder._processors([[utterance]])
+    ids = torch.tensor([responder._prompter.encode([utterance])], device=tiny.DEVICE)
+    assert processors(ids, torch.randn(1, len(subwords), device=tiny.DEVICE)).isfinite().all()
+    assert list(map(type, responder.reply([text, utterance]))) == [str, str]
