@@ -8,12 +8,13 @@ from typer import Argument, Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
-from hf_relatedness.data.dialogue import read_exchanges
+from hf_relatedness.data.dialogue import Dialogues
 from hf_relatedness.data.replies import ReplyFiles, read_reply_files
+from hf_relatedness.data.speaker import read_speaker
 from hf_relatedness.errors import InputError
 from hf_relatedness.metrics.names import METRICS
 
-_MODELS, _PEOPLE = options.SCORING, "Judgement by people"
+_MODELS, _STYLE, _PEOPLE = options.SCORING, "Style", "Judgement by people"
 
 
 def evaluate(
@@ -31,7 +32,7 @@ def evaluate(
     markdown: Annotated[bool, Option("--markdown", help="Print Markdown.")] = False,
     seed: Annotated[int, Option(help="For the intervals, and for the order of a sheet.")] = 0,
     words_only: Annotated[
-        bool, Option("--words-only", help="Leave these two out, and load no model.", rich_help_panel=_MODELS)
+        bool, Option("--words-only", help="Leave these out, and load no model.", rich_help_panel=_MODELS)
     ] = False,
     model: Annotated[
         str | None,
@@ -46,6 +47,14 @@ def evaluate(
     ] = None,
     model_rows: Annotated[int, Option(min=1, help="The most replies that they read.", rich_help_panel=_MODELS)] = 2_000,
     device: Annotated[str | None, Option(help="cpu, cuda, mps, ...", rich_help_panel=_MODELS)] = None,
+    style_lines: Annotated[
+        Path | None, Option(help="The speaker's lines or dialogue; adds the scores of style.", rich_help_panel=_STYLE)
+    ] = None,
+    speaker: Annotated[str | None, Option(help="Whose lines, if there are several.", rich_help_panel=_STYLE)] = None,
+    other_lines: Annotated[
+        list[Path] | None,
+        Option(help="Replies not in the style, such as the base model's to other utterances.", rich_help_panel=_STYLE),
+    ] = None,
     sheet: Annotated[
         Path | None, Option(help="Write a blind .xlsx or .csv sheet to rate, and no scores.", rich_help_panel=_PEOPLE)
     ] = None,
@@ -53,13 +62,20 @@ def evaluate(
     ratings: Annotated[
         list[Path] | None, Option(help="A filled sheet to score; once for each rater.", rich_help_panel=_PEOPLE)
     ] = None,
+    encoding: options.Encoding = None,
+    columns: options.Columns = None,
+    split: options.Split = "test",
 ) -> None:
     """Score replies, and compare systems with intervals on the differences."""
     if as_json and markdown:
         raise InputError("give --json or --markdown, not both")
     if sheet and ratings:
         raise InputError("--sheet writes a sheet and --ratings reads one; give one or the other")
-    lined_up = read_reply_files(files, source, references, reply_field)
+
+    def read(path: Path) -> Dialogues:
+        return options.dialogues(path, encoding, columns, split)
+
+    lined_up = read_reply_files(files, read(source) if source else None, references, reply_field, encoding)
     if sheet:
         _write_sheet(sheet, lined_up, sheet_size, seed)
         return
@@ -68,7 +84,7 @@ def evaluate(
     from hf_relatedness.metrics.scorer import Scorer
     from hf_relatedness.ratings.scoring import rated
 
-    marks = rated(ratings, lined_up.replies, _utterances(lined_up)) if ratings else {}
+    marks = rated(ratings, lined_up.replies, _utterances(lined_up), encoding) if ratings else {}
     scorer = Scorer(
         None if metrics is None else options.listed(metrics),
         index=index,
@@ -76,7 +92,11 @@ def evaluate(
         model=model,
         judge=judge,
         encoder=encoder,
-        pool=[exchange.utterance for exchange in read_exchanges(pool)] if pool else (),
+        pool=[exchange.utterance for exchange in read(pool).exchanges()] if pool else (),
+        style_lines=read_speaker(options.dialogues(style_lines, encoding, columns, "train"), speaker).lines
+        if style_lines
+        else (),
+        other_lines=[said.response or said.utterance for path in other_lines or () for said in read(path).exchanges()],
         words_only=words_only,
         model_rows=model_rows,
         synonyms=synonyms,

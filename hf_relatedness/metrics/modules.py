@@ -135,6 +135,24 @@ class Repeats(_Module):
     names = ("repeats",)
 
 
+class InStyleRate(_Module):
+    """The percentage of replies that a classifier takes for the speaker's. Give `style_lines` and `other_lines`."""
+
+    names = ("in-style",)
+
+
+class RelevantRate(_Module):
+    """The percentage of whole replies that point to their utterance. Parroting earns it, so read it beside `Echo`."""
+
+    names, inputs = ("relevant",), ("utterances",)
+
+
+class StockReplies(_Module):
+    """The percentages of distinct replies, of those with the commonest opening, and of copies of `style_lines`."""
+
+    names = ("distinct-replies", "opening", "copied")
+
+
 class Surprisal(_Module):
     """Nats a token under a model that did not write the replies."""
 

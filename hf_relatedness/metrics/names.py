@@ -15,8 +15,14 @@ METRICS = {
     "echo": "Echo",
     "repeats": "Repeats",
     "surprisal": "Surprisal",
+    "in-style": "In style",
+    "relevant": "Relevant",
+    "distinct-replies": "Distinct replies",
+    "opening": "Commonest opening",
+    "copied": "Copied",
 }
 NEED_REFERENCES = {"bleu-1", "bleu-2", "rouge-l", "nist", "meteor"}
-NEED_MODELS = {"on-topic", "surprisal"}
-RELEVANCE = {"pmi", "ent", "on-topic"}
+NEED_MODELS = {"on-topic", "relevant", "surprisal"}
+STYLE = {"in-style", "relevant", "distinct-replies", "opening", "copied"}
+RELEVANCE = {"pmi", "ent", "on-topic", "relevant"}
 GUARDS = ("echo", "repeats", "surprisal", "length")  # parroting, loops, damage and padding can each buy relevance

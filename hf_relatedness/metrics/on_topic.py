@@ -1,4 +1,4 @@
-"""On-topic rate: how often a reply still points to its utterance without the words that the two share."""
+"""How often a reply points to its utterance: whole (relevant), or without the words that the two share (on topic)."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -30,12 +30,13 @@ class OnTopic:
         self._prefix = "query: " if "e5-" in name else ""  # as E5 was trained
         self._vectors: dict[str, NDArray[np.float32]] = {}
 
-    def __call__(self, sample: Sample) -> Statistic:
+    def __call__(self, sample: Sample, whole: bool = False) -> Statistic:
         utterances, language = sample.utterance_texts, sample.language
         pool = self._pool(utterances, language)
         if len(pool) < 2:
             raise Unavailable("a reply must be told apart from other utterances, and there is only one")
-        rests = [_rest(*pair, language) for pair in zip(utterances, sample.reply_texts, strict=True)]
+        pairs = zip(utterances, sample.reply_texts, strict=True)
+        rests = [reply.strip() if whole else _rest(utterance, reply, language) for utterance, reply in pairs]
         replies = self._embed(rests)
         nearness = replies @ self._embed(list(pool.values())).T  # [replies, pool]
         # An utterance that is not in the pool takes the last one's place, so that each has as many rivals.
@@ -46,9 +47,9 @@ class OnTopic:
         nearest = max(1, round(len(pool) * _NEAREST_SHARE))
         hits = ((nearness > own).sum(1) < nearest) & np.array([bool(rest) for rest in rests])
 
-        deleted = "lemma" if language == "ja" else f"first-{_SHARED_LETTERS}-letters"
+        deleted = "nothing" if whole else "lemma" if language == "ja" else f"first-{_SHARED_LETTERS}-letters"
         signature = f"{sample.splitting}|delete:{deleted}|encoder:{self._name}|nearest:{nearest}/{len(pool)}"
-        caveat = f"with {len(pool)} distinct utterances, chance alone gives an on-topic rate of {1 / len(pool):.0%}"
+        caveat = f"with {len(pool)} distinct utterances, chance alone puts {1 / len(pool):.0%} of replies on topic"
         return Statistic.ratio(100 * hits, 1, signature, caveat if len(pool) * _NEAREST_SHARE < 0.5 else None)
 
     def _pool(self, utterances: Sequence[str], language: str) -> dict[str, str]:

@@ -43,6 +43,11 @@ class Sample:
             raise Unavailable("there are no utterances")
         return self._utterance_texts
 
+    @property
+    def given_texts(self) -> list[str]:
+        """The utterances and references, as far as there are any."""
+        return [*(self._utterance_texts or ()), *(self._reference_texts or ())]
+
     @cached_property
     def referenced_rows(self) -> list[int]:
         rows = [row for row, text in enumerate(self._reference_texts or ()) if text.strip()]

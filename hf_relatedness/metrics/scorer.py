@@ -3,10 +3,10 @@
 import os
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from hf_relatedness import lexicon
 from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
@@ -17,8 +17,9 @@ from hf_relatedness.metrics.bleu import bleu
 from hf_relatedness.metrics.distinct import distinct
 from hf_relatedness.metrics.echo import echo
 from hf_relatedness.metrics.entities import entities
+from hf_relatedness.metrics.in_style import InStyle
 from hf_relatedness.metrics.length import length
-from hf_relatedness.metrics.names import GUARDS, METRICS, NEED_MODELS, NEED_REFERENCES, RELEVANCE
+from hf_relatedness.metrics.names import GUARDS, METRICS, NEED_MODELS, NEED_REFERENCES, RELEVANCE, STYLE
 from hf_relatedness.metrics.nist import nist
 from hf_relatedness.metrics.pmi import pmi
 from hf_relatedness.metrics.repeats import repeats
@@ -26,6 +27,7 @@ from hf_relatedness.metrics.report import Report
 from hf_relatedness.metrics.rouge import rouge_l
 from hf_relatedness.metrics.sample import Sample
 from hf_relatedness.metrics.statistic import Statistic, Unavailable
+from hf_relatedness.metrics.stock_replies import commonest_opening, copied, distinct_replies
 from hf_relatedness.words import SPLITTINGS
 
 if TYPE_CHECKING:
@@ -39,14 +41,18 @@ class Scorer:
     """Scores the replies of one or more systems. Models are loaded when first needed, and kept.
 
     Args:
-        metrics: their names, or all. A measure of relevance brings its guards with it.
+        metrics: their names, or all; those of style are then only given with `style_lines`. A measure of
+            relevance brings its guards with it.
         index: PMI needs one built from a corpus, and ENT one built with a graph.
         language: "en" or "ja"; by default, detected.
         model: the one that wrote the replies, so that it does not judge them; by default the default model.
         judge, encoder: the models for surprisal and the on-topic rate, in place of the usual ones.
         pool: further utterances for the on-topic rate to tell a reply's own from, up to 1,000 in all.
-        words_only: leave out the two metrics that run a model.
-        model_rows: those two read at most this many replies, drawn at random and the same for every system.
+        style_lines: what the speaker said, for the style classifier and the share of copies.
+        other_lines: what is not in that style, such as the base model's replies to other utterances. The
+            classifier also takes the utterances, references and pool as such.
+        words_only: leave out the three metrics that run a model.
+        model_rows: those read at most this many replies, drawn at random and the same for every system.
         synonyms: whether METEOR uses WordNet where it is installed.
         device, dtype: where the models run, and the judge's precision.
     """
@@ -61,29 +67,35 @@ class Scorer:
         judge: Name | None = None,
         encoder: Name | None = None,
         pool: Sequence[str] = (),
+        style_lines: Sequence[str] = (),
+        other_lines: Sequence[str] = (),
         words_only: bool = False,
         model_rows: int = 2_000,
         synonyms: bool = True,
         device: "str | torch.device | None" = None,
         dtype: str = "float32",
     ) -> None:
-        wanted = set(METRICS if metrics is None else [metrics] if isinstance(metrics, str) else metrics)
+        usual = METRICS.keys() - (set() if style_lines else STYLE)
+        wanted = set(usual if metrics is None else [metrics] if isinstance(metrics, str) else metrics)
         for name in wanted or [""]:
             require_one_of("a metric", name, METRICS)
         if language is not None:
             require_one_of("language", language, SPLITTINGS)
         require_at_least("model_rows", model_rows, 1)
-        require_texts("pool", pool)
+        for name, texts in {"pool": pool, "style_lines": style_lines, "other_lines": other_lines}.items():
+            require_texts(name, texts)
         self.metrics = [name for name in METRICS if name in wanted or (name in GUARDS and wanted & RELEVANCE)]
         self.index = RelatednessIndex.from_pretrained(index) if isinstance(index, str | os.PathLike) else index
         self._language = language
         self._model, self._judge, self._encoder = (os.fspath(n) if n else None for n in (model, judge, encoder))
         self._pool = pool
+        self._style_lines, self._other_lines = style_lines, other_lines
         self._words_only = words_only
         self._model_rows = model_rows
         self._synonyms = synonyms
         self._device, self._dtype = device, dtype
         self._with_model = cache(self._model_measure)
+        self._classifier = lru_cache(1)(partial(InStyle, style_lines))
 
     def compare(
         self,
@@ -124,6 +136,10 @@ class Scorer:
     def runs_models(self) -> bool:
         return not (self._words_only or NEED_MODELS.isdisjoint(self.metrics))
 
+    def steers_with_own_encoder(self, language: str) -> bool:
+        own = _shown(self._encoder or judges.ENCODERS[language])
+        return isinstance(self.index, EncoderIndex) and _shown(self.index.encoder_name) == own
+
     def _samples(
         self, systems: Mapping[str, Sequence[str]], utterances: Sequence[str] | None, references: Sequence[str] | None
     ) -> Iterable[tuple[str, Sample]]:
@@ -161,7 +177,20 @@ class Scorer:
             "ent": partial(entities, index=self.index),
             "echo": echo,
             "repeats": repeats,
+            "in-style": self._in_style,
+            "distinct-replies": distinct_replies,
+            "opening": commonest_opening,
+            "copied": lambda sample: copied(sample, self._speaker_lines()),
         }
+
+    def _in_style(self, sample: Sample) -> Statistic:
+        self._speaker_lines()
+        return self._classifier((*self._other_lines, *self._pool, *sample.given_texts))(sample)
+
+    def _speaker_lines(self) -> Sequence[str]:
+        if not self._style_lines:
+            raise Unavailable("there are no lines of the speaker")
+        return self._style_lines
 
     def _meteor(self, sample: Sample) -> Statistic:
         from hf_relatedness.metrics.meteor import meteor  # NLTK takes a second to import
@@ -171,6 +200,8 @@ class Scorer:
     def _model_measure(self, name: str, language: str) -> Measure:
         if self._words_only:
             raise Unavailable("only metrics of words were asked for")
+        if name == "relevant":  # it shares the encoder, and the utterances' vectors
+            return partial(cast("OnTopic", self._with_model("on-topic", language)), whole=True)
         from hf_relatedness.index.sentence_encoder import SentenceEncoder
         from hf_relatedness.metrics.on_topic import OnTopic
         from hf_relatedness.metrics.surprisal import Surprisal
@@ -181,7 +212,7 @@ class Scorer:
             judge = self._judge or judges.judge_for(self._model, language)
             return Surprisal(_shown(judge), _loader(partial(load_generator, judge, device, self._dtype), self._judge))
         encoder = self._encoder or judges.ENCODERS[language]
-        if isinstance(self.index, EncoderIndex) and _shown(self.index.encoder_name) == _shown(encoder):
+        if self.steers_with_own_encoder(language):
             raise Unavailable(
                 f"the index steers with {_shown(encoder)}, which may not also score; name another encoder"
             )
