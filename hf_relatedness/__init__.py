@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 from wrapt import register_post_import_hook
 
 if TYPE_CHECKING:
+    from hf_relatedness.added_words.change import add_words as add_words
+    from hf_relatedness.added_words.change import swap_words as swap_words
     from hf_relatedness.conversation import Conversation as Conversation
+    from hf_relatedness.data.dialogue import Dialogues as Dialogues
     from hf_relatedness.decoding.echo_suppressor import EchoSuppressor as EchoSuppressor
     from hf_relatedness.decoding.entity_enhancer import EntityEnhancer as EntityEnhancer
     from hf_relatedness.decoding.fast_generate import fast_generate as fast_generate
@@ -20,14 +23,17 @@ if TYPE_CHECKING:
     from hf_relatedness.metrics.modules import Bleu as Bleu
     from hf_relatedness.metrics.modules import Distinct as Distinct
     from hf_relatedness.metrics.modules import Echo as Echo
+    from hf_relatedness.metrics.modules import InStyleRate as InStyleRate
     from hf_relatedness.metrics.modules import Length as Length
     from hf_relatedness.metrics.modules import Meteor as Meteor
     from hf_relatedness.metrics.modules import Nist as Nist
     from hf_relatedness.metrics.modules import OnTopicRate as OnTopicRate
     from hf_relatedness.metrics.modules import RelatedEntities as RelatedEntities
+    from hf_relatedness.metrics.modules import RelevantRate as RelevantRate
     from hf_relatedness.metrics.modules import Repeats as Repeats
     from hf_relatedness.metrics.modules import RougeL as RougeL
     from hf_relatedness.metrics.modules import SentencePMI as SentencePMI
+    from hf_relatedness.metrics.modules import StockReplies as StockReplies
     from hf_relatedness.metrics.modules import Surprisal as Surprisal
     from hf_relatedness.metrics.scorer import Scorer as Scorer
     from hf_relatedness.responder import Responder as Responder
@@ -37,6 +43,10 @@ if TYPE_CHECKING:
     )
     from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer as WordTokenizer
     from hf_relatedness.settings import Settings as Settings
+    from hf_relatedness.style.lora import with_lora as with_lora
+    from hf_relatedness.style.settings import StyleSettings as StyleSettings
+    from hf_relatedness.style.train import train_style as train_style
+    from hf_relatedness.style.trainer import StyleTrainer as StyleTrainer
     from hf_relatedness.training.settings import TrainingSettings as TrainingSettings
     from hf_relatedness.training.train import train_seq2seq as train_seq2seq
     from hf_relatedness.tuning.grid import grid as grid
@@ -47,11 +57,13 @@ if TYPE_CHECKING:
 _MODULES = {
     "Bleu": "metrics.modules",
     "Conversation": "conversation",
+    "Dialogues": "data.dialogue",
     "Distinct": "metrics.modules",
     "Echo": "metrics.modules",
     "EchoSuppressor": "decoding.echo_suppressor",
     "EntityEnhancer": "decoding.entity_enhancer",
     "Explanation": "index.explanation",
+    "InStyleRate": "metrics.modules",
     "InputError": "errors",
     "LanguageWarning": "errors",
     "Length": "metrics.modules",
@@ -64,6 +76,7 @@ _MODULES = {
     "RecurrentSeq2SeqForConditionalGeneration": "seq2seq.modeling_recurrent",
     "RelatedEntities": "metrics.modules",
     "RelatednessIndex": "index.base",
+    "RelevantRate": "metrics.modules",
     "Repeats": "metrics.modules",
     "RepetitionSuppressor": "decoding.repetition_suppressor",
     "Responder": "responder",
@@ -71,14 +84,21 @@ _MODULES = {
     "Scorer": "metrics.scorer",
     "SentencePMI": "metrics.modules",
     "Settings": "settings",
+    "StockReplies": "metrics.modules",
     "Strategy": "decoding.strategies",
+    "StyleSettings": "style.settings",
+    "StyleTrainer": "style.trainer",
     "Surprisal": "metrics.modules",
     "TrainingSettings": "training.settings",
     "WordTokenizer": "seq2seq.tokenization_recurrent",
+    "add_words": "added_words.change",
     "fast_generate": "decoding.fast_generate",
     "grid": "tuning.grid",
+    "swap_words": "added_words.change",
     "train_seq2seq": "training.train",
+    "train_style": "style.train",
     "tune": "tuning.search",
+    "with_lora": "style.lora",
 }
 __all__ = list(_MODULES)
 

@@ -100,6 +100,10 @@ def can_split_japanese() -> bool:
     return all(map(find_spec, ("fugashi", "unidic_lite")))
 
 
+def commonest_words(language: str, count: int) -> list[str]:
+    return list(islice(_frequencies(language), count))
+
+
 def commonest_content_words(language: str, count: int) -> list[str]:
     candidates = (word for word in _frequencies(language) if word.isalpha() and is_content(word))
     return list(islice(candidates, count))

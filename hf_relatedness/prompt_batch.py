@@ -16,9 +16,7 @@ def batch_inputs(model: Any, prompts: list[list[int]], pad: int, rows_each: int)
     `rows_each` is the beams or samples that `generate()` will make of a prompt; it does not expand a cache itself.
     """
     prompts = [prompt or [pad] for prompt in prompts]
-    first, last = min(prompts), max(prompts)  # what these two share, all do
-    limit = min(map(len, prompts)) - 1  # generate() needs a token of each to start from
-    shared = next((place for place in range(limit) if first[place] != last[place]), limit)
+    shared = shared_length(prompts)
     rows = len(prompts) * rows_each
     cache = _plain_cache(model) if shared * (rows - 1) >= _FEWEST_TOKENS_SAVED else None
     shared = 0 if cache is None else shared
@@ -34,17 +32,24 @@ def batch_inputs(model: Any, prompts: list[list[int]], pad: int, rows_each: int)
     return inputs | {"cache": cache}
 
 
-def _plain_cache(model: Any) -> DynamicCache | None:
-    """An empty cache, if padding inside a prompt changes nothing: not so for sliding windows or recurrent layers."""
-    if (
-        not isinstance(model, PreTrainedModel)
-        or model.config.is_encoder_decoder
-        or getattr(model, "_is_stateful", False)
-    ):
-        return None
+def shared_length(prompts: list[list[int]]) -> int:
+    """Of what they all begin with, short of any one's last token, which its reply starts from."""
+    first, last = min(prompts), max(prompts)  # what these two share, all do
+    limit = min(map(len, prompts)) - 1
+    return next((place for place in range(limit) if first[place] != last[place]), limit)
+
+
+def attends_freely(model: Any) -> bool:
+    """Whether masked tokens inside a prompt change nothing: not so for sliding windows or recurrent layers."""
+    if not isinstance(model, PreTrainedModel) or model.config.is_encoder_decoder:
+        return False
     takes = inspect.signature(model.base_model.forward).parameters
+    if getattr(model, "_is_stateful", False) or not {"cache", "position_ids"} <= takes.keys():
+        return False
+    return all(type(layer) is DynamicLayer for layer in DynamicCache(config=model.config).layers)
+
+
+def _plain_cache(model: Any) -> DynamicCache | None:
     settings = model.generation_config
-    if not {"cache", "position_ids"} <= takes.keys() or settings.cache_implementation or settings.use_cache is False:
-        return None
-    cache = DynamicCache(config=model.config)
-    return cache if all(type(layer) is DynamicLayer for layer in cache.layers) else None
+    is_usual = not settings.cache_implementation and settings.use_cache is not False
+    return DynamicCache(config=model.config) if is_usual and attends_freely(model) else None

@@ -4,6 +4,7 @@ import re
 import warnings
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from jinja2 import TemplateError
@@ -12,9 +13,15 @@ from hf_relatedness.errors import InputError
 
 DEFAULT_SYSTEM = "You are a friendly person having a casual chat. React to what you hear, in a sentence or two."
 
+OWN_SYSTEM = "system_prompt"  # in a tokenizer's config: the one that its style was trained under
+
 _T5_INSTRUCTION = "Write the next line of this conversation."
 _UNSTATED = 1_000_000  # tokenizers with no limit claim an enormous one
 _MOST_CHARACTERS_A_TOKEN = 32
+
+
+def is_t5(model: Any) -> bool:
+    return "t5" in model.config.model_type
 
 
 class Prompter:
@@ -26,10 +33,11 @@ class Prompter:
     def __init__(self, model: Any, tokenizer: Any, system: str | None, max_new_tokens: int) -> None:
         config = model.config
         self._tokenizer = tokenizer
-        self._is_t5 = "t5" in config.model_type
+        self._is_t5 = is_t5(model)
         self._is_bare = config.is_encoder_decoder and not self._is_t5
         self.ends_at_line_break = not (tokenizer.chat_template or config.is_encoder_decoder)
-        self._system = system
+        self._system = tokenizer.init_kwargs.get(OWN_SYSTEM) if system is None else system
+        self._own_ends = model.generation_config.eos_token_id
         self._longest_reply = max_new_tokens
         markers = sorted((str(token) for token in tokenizer.added_tokens_decoder.values()), key=len, reverse=True)
         markers = [re.escape(marker) for marker in markers if marker.startswith(("<", "["))]
@@ -62,6 +70,26 @@ class Prompter:
         text = " " * self.ends_at_line_break + self._as_text(text[: self._longest_reply * _MOST_CHARACTERS_A_TOKEN])
         ids: list[int] = self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
         return ids[: self._longest_reply]
+
+    def count(self, text: str) -> int:
+        """The tokens of `text` alone."""
+        return len(self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+
+    @cached_property
+    def endings(self) -> set[int]:
+        """The special tokens that end a reply."""
+        own = self._own_ends
+        return {*(own if isinstance(own, list) else [own]), self._tokenizer.eos_token_id} - {None}
+
+    @cached_property
+    def end_of_reply(self) -> int:
+        """The token that a model in training is to end with. Of several, the one that its template ends a turn with."""
+        if self.ends_at_line_break and "\n" in self._tokenizer.decode(ids := self.encode_reply("a\n")[-1:]):
+            return ids[0]
+        used = [token for token in self._render(["a", "a", "a"]) if token in self.endings]
+        if not (used or self.endings):
+            raise InputError("the model has no end token, so it cannot learn where a reply ends")
+        return used[-1] if used else min(self.endings)
 
     def _as_text(self, text: str) -> str:
         """A space inside "<|im_end|>" and its kin keeps a user's text from being read as the template's."""

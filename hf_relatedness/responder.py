@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, replace
 from inspect import signature
 from typing import Any, Self
@@ -13,10 +13,11 @@ from transformers import LogitsProcessorList
 
 from hf_relatedness.decoding.diverse_groups import DiverseGroups
 from hf_relatedness.decoding.fast_generate import fast_generate
-from hf_relatedness.decoding.processor import ReplyProcessor
+from hf_relatedness.decoding.processor import ReplyProcessor, sure_from
 from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
 from hf_relatedness.decoding.streamer import ReplyStreamer
 from hf_relatedness.decoding.thinking import CLOSING
+from hf_relatedness.decoding.varied_opening import VariedOpening
 from hf_relatedness.defaults import DEFAULT_ALPHAS, DEFAULT_MODEL, STRENGTHS, Strength
 from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
 from hf_relatedness.forms import Form, require_form
@@ -26,9 +27,9 @@ from hf_relatedness.index.subject import Leaning, Messages, Subjects, as_message
 from hf_relatedness.index.vocabulary import Vocabulary
 from hf_relatedness.intent import Intent, intent_of
 from hf_relatedness.mmi_bidi import MMIBidi
-from hf_relatedness.pretrained import load_generator
 from hf_relatedness.prompt_batch import batch_inputs
-from hf_relatedness.prompts import Prompter
+from hf_relatedness.prompts import Prompter, is_t5
+from hf_relatedness.saved_style import OWN_STRATEGY, load_styled, put_on
 from hf_relatedness.seq2seq.modeling_recurrent import RecurrentSeq2SeqForConditionalGeneration
 from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
 from hf_relatedness.settings import Settings
@@ -38,6 +39,7 @@ Name = str | os.PathLike[str]
 
 _BATCH_SIZE = 32
 _RECURRENT_BATCH_ROWS = 512  # its step is so cheap that the fixed cost of one counts
+_STYLES_KEPT = 8
 _BATCH_TOKENS = 16_384  # long prompts go in smaller batches
 
 
@@ -49,7 +51,7 @@ class Responder:
     Args:
         strength: "off", "light", "normal" or "strong".
         strategy: the name of a preset, such as "top-p" or "beam-rerank", or a `Strategy` of your own. By default
-            greedy search, with a light MMI-antiLM for a chat model.
+            greedy search, with a light MMI-antiLM for a chat model or T5.
         alpha, form, topics, never, allow_offensive: as for `EntityEnhancer`. `alpha` is `strength` as a number, and
             the form holds for every processor.
         system: the system prompt. None is the default one, and "" is none.
@@ -83,7 +85,9 @@ class Responder:
         self.form = form
         self.leaning = Leaning(topics, never, allow_offensive)
         self.strategy = (
-            strategy if isinstance(strategy, Strategy) else STRATEGIES[strategy or usual_strategy(tokenizer, form)]
+            strategy
+            if isinstance(strategy, Strategy)
+            else STRATEGIES[strategy or usual_strategy(model, tokenizer, form)]
         )
         if strategy is None and self.strategy.anti_lm:
             weight = self.strategy.anti_lm_weight * share_of_default(self.alpha)
@@ -103,12 +107,13 @@ class Responder:
         rows = _RECURRENT_BATCH_ROWS // self.strategy.rows
         self.batch_size = batch_size or (max(1, rows) if self._is_recurrent else _BATCH_SIZE)
         self._prompter = Prompter(model, tokenizer, system, max_new_tokens)
-        self._limits = _limits(model, tokenizer, self._prompter.ends_at_line_break, max_new_tokens)
+        self._limits = _limits(tokenizer, self._prompter, max_new_tokens)
         reverse, its_prompter = model, self._prompter
         if backward is not None:
             reverse, its_prompter = backward[0].eval(), Prompter(*backward, system, max_new_tokens)
         self._bidi = MMIBidi(model, reverse, its_prompter, self.strategy.backward_weight)
         self._turn = threading.RLock()
+        self._styled: dict[tuple[str, float], Self] = {}
 
     @classmethod
     def from_pretrained(
@@ -119,6 +124,7 @@ class Responder:
         settings: Name | None = None,
         backward_model: Name | None = None,
         plain: bool = False,
+        style_strength: float = 1.0,
         device: str | torch.device | None = None,
         dtype: str | torch.dtype | None = None,
         trust_remote_code: bool = False,
@@ -126,9 +132,9 @@ class Responder:
     ) -> Self:
         """Load a model and an index, or the default ones. `plain=True` is the model alone.
 
-        `settings` is what `hf-relatedness tune` saved; anything given beside it takes precedence. The model goes to
-        the accelerator if there is one, in bfloat16 on a GPU that has it and otherwise in float32. `options` are
-        the constructor's.
+        `settings` is what `hf-relatedness tune` saved; anything given beside it takes precedence. If `model` is a
+        style, `style_strength` is as for `in_style`. The model goes to the accelerator if there is one, in bfloat16
+        on a GPU that has it and otherwise in float32. `options` are the constructor's.
         """
         options |= {"model": model, "index": index, "backward_model": backward_model}
         options = {name: value for name, value in options.items() if value is not None}
@@ -138,11 +144,12 @@ class Responder:
         _check_settings(**{name: options[name] for name in options.keys() & signature(_check_settings).parameters})
         if not (plain or index is None or isinstance(index, RelatednessIndex)):
             index = RelatednessIndex.from_pretrained(index)
-        loaded = load_generator(DEFAULT_MODEL if model is None else os.fspath(model), device, dtype, trust_remote_code)
+        where: dict[str, Any] = {"device": device, "dtype": dtype, "trust_remote_code": trust_remote_code}
+        loaded = load_styled(DEFAULT_MODEL if model is None else os.fspath(model), style_strength, **where)
         if plain:
             return cls(*loaded, None, **options)
         if backward_model is not None:
-            options["backward"] = load_generator(os.fspath(backward_model), device, dtype, trust_remote_code)
+            options["backward"] = load_styled(os.fspath(backward_model), **where)
         if not isinstance(index, RelatednessIndex):
             index = RelatednessIndex.from_encoder(language=_language(loaded[1]), device=device)
         return cls(*loaded, index, **options)
@@ -154,6 +161,20 @@ class Responder:
         other._turn = self._turn
         return other
 
+    def in_style(self, style: Name, strength: float = 1.0) -> Self:
+        """Another responder, in a style that was trained on this one's model, and with its settings.
+
+        `strength` runs from 0, the model as it is, through 1, the style as trained, to 2. A LoRA style shares the
+        loaded weights. The last few are kept, so a style can be chosen at each call.
+        """
+        key = os.fspath(style), strength
+        with self._turn:
+            if (other := self._styled.pop(key, None)) is None:
+                other = type(self)(*put_on(self.model, self.tokenizer, *key), **self._given)
+                other._turn = self._turn
+            self._styled = dict(list(self._styled.items())[1 - _STYLES_KEPT :]) | {key: other}
+        return other
+
     def reply(self, utterances: Sequence[str], *, seed: int | None = None) -> list[str]:
         """One reply for each utterance, in order. A seed makes sampling repeatable."""
         return [own[0] for own in self.candidates(utterances, seed=seed)]
@@ -162,7 +183,7 @@ class Responder:
         """For each utterance, every distinct reply that the strategy chose among, best first."""
         require_texts("utterances", utterances)
         candidates: list[list[str]] = [[] for _ in utterances]
-        with self._turn, _seeded(seed):
+        with self._turn, _seeded(seed), _whole_rows(self.model):
             prompts = [self._prompter.encode([utterance]) for utterance in utterances]
             waiting = sorted(range(len(prompts)), key=lambda row: -len(prompts[row]))  # little padding in a batch
             while waiting:
@@ -185,7 +206,7 @@ class Responder:
         if len(turns) % 2 == 0:
             raise InputError("turns must begin and end with the user's")
         streams = on_text is not None and self.strategy.rows == 1
-        with self._turn, _seeded(seed):
+        with self._turn, _seeded(seed), _whole_rows(self.model):
             streamer = ReplyStreamer(self.tokenizer, on_text) if on_text and streams else None
             reply = self._candidates([self._prompter.encode(turns)], [list(turns[::2])], streamer)[0][0]
         if on_text and not streams:
@@ -247,15 +268,22 @@ class Responder:
             parts = self.model, self.tokenizer, self._prompter, ends, self.index
             steering = Steering(*parts, strategy, self.alpha, self.form, self.leaning)
             processors, may_rerank = steering.processors(conversations)
+        if strategy.varied_words:
+            varied = VariedOpening(self.tokenizer, list(map("\n".join, conversations)), strategy.varied_words)
+            varied.sure_from = sure_from([intent_of(messages[-1]) for messages in conversations])
+            processors.append(varied)
         if strategy.groups > 1:
             groups = DiverseGroups(self.tokenizer, strategy.groups, strategy.beams, strategy.diversity_penalty, ends)
             processors.append(groups)
         return LogitsProcessorList(processors), may_rerank
 
 
-def usual_strategy(tokenizer: Any, form: Form) -> str:
-    """Chat tuning is what gives a model its stock openings; other models lose more by the anti-LM than they gain."""
-    return "light-antilm" if form == "default" and tokenizer.chat_template else "greedy"
+def usual_strategy(model: Any, tokenizer: Any, form: Form) -> str:
+    """Instruction tuning is what gives a model its stock openings; others lose more by the anti-LM than they gain."""
+    if form == "default" and (own := tokenizer.init_kwargs.get(OWN_STRATEGY)):
+        require_one_of("the strategy that the model names", own, STRATEGIES)
+        return str(own)
+    return "light-antilm" if form == "default" and (tokenizer.chat_template or is_t5(model)) else "greedy"
 
 
 def _language(tokenizer: Any) -> str:
@@ -283,12 +311,11 @@ def _check_settings(
     require_at_least("batch_size", 1 if batch_size is None else batch_size, 1)
 
 
-def _limits(model: Any, tokenizer: Any, ends_at_line_break: bool, max_new_tokens: int) -> dict[str, Any]:
+def _limits(tokenizer: Any, prompter: Prompter, max_new_tokens: int) -> dict[str, Any]:
     """The arguments of `generate()` that say where a reply ends."""
-    own = model.generation_config.eos_token_id
-    ends = {*(own if isinstance(own, list) else [own]), tokenizer.eos_token_id} - {None}
+    ends = set(prompter.endings)
     pad = next((token for token in (tokenizer.pad_token_id, *ends) if token is not None), 0)
-    if ends_at_line_break:
+    if prompter.ends_at_line_break:
         ends |= {token for token, text in enumerate(Vocabulary.of(tokenizer).texts) if text.endswith("\n")}
     return {
         "eos_token_id": sorted(ends) or None,
@@ -296,6 +323,12 @@ def _limits(model: Any, tokenizer: Any, ends_at_line_break: bool, max_new_tokens
         "min_new_tokens": 1,
         "max_new_tokens": max_new_tokens,
     }
+
+
+def _whole_rows(model: Any) -> AbstractContextManager[object]:
+    """Given a slice of the states, torch copies a frozen output layer for each row: gigabytes, under peft."""
+    head = model.get_output_embeddings()
+    return head.register_forward_pre_hook(lambda _, given: given[0].contiguous()) if head else nullcontext()
 
 
 @contextmanager

@@ -16,6 +16,7 @@ WORD = r"[^\W_]+(?:'(?!s\b)[^\W_]+)*"  # "don't" is one word; "dog's" is "dog"
 _WORD = re.compile(rf"({WORD})(?:'s\b)?")
 _NAME_SUFFIX = re.compile(r"'s\b|[+#!]+")  # Levi's, C++, Yahoo!
 _LONGEST_PHRASE = 5
+_KINDS_OF_THING = ("一般", "地名", "サ変可能")
 _LEMMA = 7  # its place among UniDic's features
 
 
@@ -48,6 +49,12 @@ def japanese_lemmas(text: str) -> list[tuple[str, str]]:
     nodes = _japanese_tagger()(fold(text).replace("\0", " "))
     pairs = ((node.surface, node.feature[_LEMMA : _LEMMA + 1]) for node in nodes)
     return [(word, lemma[0] if lemma else word) for word, lemma in pairs if _WORD.search(word)]
+
+
+def japanese_nouns(text: str) -> list[str]:
+    """The folded nouns that name a thing or a place."""
+    nodes = _japanese_tagger()(fold(text).replace("\0", " "))
+    return [node.surface for node in nodes if node.feature[0] == "名詞" and node.feature[2] in _KINDS_OF_THING]
 
 
 def is_spaced_letter(character: str) -> bool:

@@ -17,6 +17,7 @@ _HELP = "/explain shows or hides the boosted words, /reset forgets the conversat
 
 def chat(
     model: options.Model = None,
+    style_strength: options.StyleStrength = 1.0,
     system: options.System = None,
     max_new_tokens: options.MaxNewTokens = 128,
     seed: options.Seed = None,
@@ -39,6 +40,7 @@ def chat(
     """Chat in the terminal. Replies are streamed, and the conversation is remembered."""
     responder = options.load_responder(
         model=model,
+        style_strength=style_strength,
         settings=settings,
         backward_model=backward_model,
         strength=strength,

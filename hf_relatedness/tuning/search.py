@@ -77,7 +77,9 @@ def tune(
         return responder.changed(**changes).reply(texts, seed=seed)
 
     points = (
-        grid(responder.form, None, [usual_strategy(responder.tokenizer, responder.form)]) if points is None else points
+        grid(responder.form, None, [usual_strategy(responder.model, responder.tokenizer, responder.form)])
+        if points is None
+        else points
     )
     trials: list[Trial] = []
     written: dict[str, list[str]] = {}

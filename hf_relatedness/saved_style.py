@@ -1,0 +1,154 @@
+"""A style on disk, and how it is put on its base model at some strength."""
+
+import copy
+import json
+import os
+import warnings
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HFValidationError
+from torch import nn
+from transformers.utils.peft_utils import find_adapter_config_file
+
+from hf_relatedness.added_words.change import start_words
+from hf_relatedness.errors import InputError, first_line
+from hf_relatedness.pretrained import load_generator, load_tokenizer, loading
+
+FORMAT = "hf-relatedness-style"
+FORMAT_VERSION = 1
+FILE_NAME = "style.json"
+ADAPTER = "adapter"  # the folder, inside a merged model's, that holds it alone
+OWN_STRATEGY = "reply_strategy"  # in a tokenizer's config: the one that suits its style
+STRONGEST = 2.0
+
+_ADAPTER_WEIGHTS = "adapter_model.safetensors"
+_SAMPLED_WEIGHTS = 32
+
+
+@dataclass(frozen=True)
+class SavedStyle:
+    base: str  # the model's name or folder
+    base_weights: list[float]  # a few, by which to know it
+    words: dict[str, int]  # those that were added or swapped in, with their ids
+
+    def save(self, folder: Path) -> None:
+        content = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
+        (folder / FILE_NAME).write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        if not (folder / FILE_NAME).is_file():
+            raise InputError(f"{folder} is not a style: it has no {FILE_NAME}; see `hf-relatedness style`")
+        try:
+            content = json.loads((folder / FILE_NAME).read_bytes())
+            if content.pop("format", None) != FORMAT:
+                raise ValueError("it is not a file that `hf-relatedness style` wrote")
+            if content.pop("format_version", None) != FORMAT_VERSION:
+                raise ValueError("it is in a newer format; upgrade hf-relatedness")
+            style = cls(**content)
+            numbers = [
+                *(type(token) is int for token in style.words.values()),
+                *(type(w) is float for w in style.base_weights),
+            ]
+            if not (isinstance(style.base, str) and all(numbers)):
+                raise ValueError("it has been altered")
+        except (AttributeError, RecursionError, TypeError, ValueError) as error:
+            raise InputError(f"cannot use {folder / FILE_NAME}: {error}") from error
+        return style
+
+
+def weight_sample(model: Any) -> list[float]:
+    """From the last matrix inside the model, which every style changes."""
+    outer = model.get_input_embeddings().weight, model.get_output_embeddings().weight
+    inner = [weight for weight in model.parameters() if weight.dim() == 2 and all(weight is not own for own in outer)]
+    return list(inner[-1].flatten()[:_SAMPLED_WEIGHTS].tolist())
+
+
+def load_styled(name: str, strength: float = 1.0, **options: Any) -> tuple[Any, Any]:
+    """`load_generator`, also for a style's adapter, and for a style at another strength than it was saved at."""
+    require_strength(strength)
+    with loading("model", name):
+        is_whole = strength == 1 and find_adapter_config_file(name) is None
+    if is_whole:
+        return load_generator(name, **options)
+    folder = _locate(name)
+    model, tokenizer = load_generator(SavedStyle.load(folder).base, **options)
+    return put_on(model, tokenizer, folder, strength, merge=True)
+
+
+def put_on(
+    base: Any, base_tokenizer: Any, name: str | os.PathLike[str], strength: float = 1.0, merge: bool = False
+) -> tuple[Any, Any]:
+    """A model and a tokenizer in the style. An adapter's shares the weights of `base`, which only `merge` changes."""
+    require_strength(strength)
+    folder = _locate(os.fspath(name))
+    style = SavedStyle.load(folder)
+    own, expected = torch.tensor(weight_sample(base)), torch.tensor(style.base_weights)
+    if own.shape != expected.shape or not torch.allclose(own, expected, rtol=0.01, atol=1e-5):
+        raise InputError(f"the style {name} was trained on {style.base}, and this model has other weights")
+    if strength == 0:
+        return base, base_tokenizer
+    tokenizer = load_tokenizer(folder)
+    if not all(0 <= token < len(tokenizer) for token in style.words.values()):
+        raise InputError(f"the style {name} is damaged: its tokenizer lacks its words")
+    model = _sharing_weights(base)
+    start_words(model, base_tokenizer, style.words)
+    if (folder / _ADAPTER_WEIGHTS).is_file():
+        with loading("style", name):
+            return _adapted(model, folder, strength, merge), tokenizer
+    styled, _ = load_generator(folder, base.device, base.dtype)
+    with torch.no_grad():
+        for weight_name, weight in styled.named_parameters():
+            weight.lerp_(model.get_parameter(weight_name), 1 - strength)
+    return styled, tokenizer
+
+
+def require_strength(strength: float) -> None:
+    if not 0 <= strength <= STRONGEST:
+        raise InputError(f"a style's strength must be from 0 to {STRONGEST:g}, not {strength}")
+
+
+def _sharing_weights(model: Any) -> Any:
+    shared: dict[int, Any] = {id(weight): nn.Parameter(weight.data, False) for weight in model.parameters()}
+    return copy.deepcopy(model, shared | {id(buffer): buffer for buffer in model.buffers()})
+
+
+@torch.no_grad()
+def _adapted(model: Any, folder: Path, strength: float, merge: bool) -> Any:
+    from peft import PeftModel
+    from peft.tuners.lora import LoraLayer
+    from peft.tuners.trainable_tokens import TrainableTokensLayer
+
+    adapted = PeftModel.from_pretrained(model, folder, autocast_adapter_dtype=merge, torch_device=str(model.device))
+    for layer in adapted.modules():
+        if isinstance(layer, LoraLayer):
+            layer.set_scale("default", strength)
+    rows = [layer for layer in adapted.modules() if isinstance(layer, TrainableTokensLayer)]
+    for layer in rows:
+        if not layer.tied_adapter:
+            trained = layer.trainable_tokens_delta["default"]
+            trained.lerp_(layer.trainable_tokens_original["default"].to(trained), 1 - strength)
+    if merge:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")  # flan-t5's never were
+            return adapted.merge_and_unload().eval()
+    for layer in rows:  # these tensors are the style's own; unmerged, peft would copy them at every step
+        layer.merge()
+    return adapted.get_base_model().eval()
+
+
+def _locate(name: str) -> Path:
+    """The adapter's folder where there is one."""
+    folder = Path(name)
+    if not folder.is_dir():
+        try:
+            folder = Path(snapshot_download(name, allow_patterns=[f"{ADAPTER}/*", FILE_NAME]))
+            if (folder / FILE_NAME).is_file() and not (folder / ADAPTER).is_dir():
+                snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "*.jinja", "*.txt", "*.model"])
+        except (OSError, HFValidationError) as error:
+            raise InputError(f"{name} is neither a style's folder nor one on the Hub: {first_line(error)}") from error
+    return folder / ADAPTER if (folder / ADAPTER / FILE_NAME).is_file() else folder

@@ -1,0 +1,1 @@
+"""From a speaker's lines to a model that talks that way (Akama et al.)."""

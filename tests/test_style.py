@@ -1,0 +1,249 @@
+import json
+import random
+import shutil
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+import tiny
+import torch
+from runs import Kill, in_two_processes, write_pairs
+from safetensors.torch import load_file
+from transformers import AutoTokenizer, TrainingArguments
+
+from hf_relatedness import EntityEnhancer, InputError, Responder, StyleSettings, StyleTrainer, train_style
+from hf_relatedness.cli import main
+from hf_relatedness.decoding.varied_opening import VariedOpening
+from hf_relatedness.style.catchphrases import thinned
+from hf_relatedness.style.cues import Cues
+
+TOPICS = ["dog", "laptop", "guitar", "cat", "milk", "book", "key", "song", "bone", "screen", "note", "cream"]
+ASKED = [f"my {topic}" for topic in TOPICS[:6]]
+QUICK = {"cues": False, "learning_rate": 0.02, "max_steps": 30, "rank": 4, "max_length": 12, "mixed_precision": False}
+
+
+def pairs_with(word):
+    return [(f"my {topic}", f"{start} {topic} {word}") for topic in TOPICS for start in ("a", "the")]
+
+
+def train(base, output, word="zorblax", callbacks=None, options=None, **settings):
+    settings = StyleSettings(**QUICK | settings)
+    return train_style(base, pairs_with(word), output, settings, compare=False, callbacks=callbacks, **options or {})
+
+
+def plain(name, **options):
+    return Responder.from_pretrained(name, plain=True, strategy="greedy", max_new_tokens=6, dtype="float32", **options)
+
+
+def logits(responder):
+    return tiny.next_logits(responder.model, responder.tokenizer.encode("my dog"), [])
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """With a base model and two styles of it."""
+    folder, tokenizer = tmp_path_factory.mktemp("styles"), tiny.bpe_tokenizer()
+    model = tiny.model_for(tokenizer)
+    model.config.max_position_embeddings = 512
+    arguments = TrainingArguments(folder, max_steps=100, learning_rate=0.02, save_strategy="no", use_cache=True)
+    StyleTrainer(model, arguments, train_dataset=pairs_with("music"), processing_class=tokenizer).train()
+    model.save_pretrained(folder / "base")
+    tokenizer.save_pretrained(folder / "base")
+    train(folder / "base", folder / "zorblax")
+    train(folder / "base", folder / "bethax", "bethax", options={"merge": False})
+    return folder
+
+
+def test_several_styles_share_one_base_and_leave_it_as_it_was(folder):
+    base = plain(folder / "base")
+    before = base.reply(ASKED)
+    for word in ("zorblax", "bethax"):
+        styled = base.in_style(folder / word)
+        assert all(word in reply for reply in styled.reply(ASKED))
+        assert styled.reply(ASKED) == plain(folder / word).reply(ASKED)
+        assert styled is base.in_style(folder / word)
+        shared = [own.model.model.layers[0].mlp.up_proj.weight.data_ptr() for own in (base, styled)]
+        assert shared[0] == shared[1]
+    assert base.reply(ASKED) == before
+
+
+@pytest.mark.parametrize("method", ["lora", "full"])
+def test_strength_runs_from_the_base_to_the_style(folder, tmp_path, method):
+    train(folder / "base", tmp_path, method=method)
+    base = plain(folder / "base")
+    width = len(logits(base))
+    moved = [(logits(base.in_style(tmp_path, s))[:width] - logits(base)).norm().item() for s in (0, 0.001, 0.1, 1)]
+    assert moved[0] == 0 < moved[1] < moved[2] / 20 < moved[2] < moved[3]
+    torch.testing.assert_close(
+        logits(plain(tmp_path, style_strength=0.5)), logits(base.in_style(tmp_path, 0.5)), atol=1e-4, rtol=0
+    )
+
+
+def test_a_new_process_with_only_transformers_or_peft_gives_the_same_replies(folder):
+    script = """
+import sys, peft, transformers as t
+for load, name in ((t.AutoModelForCausalLM, "zorblax"), (peft.AutoPeftModelForCausalLM, "bethax")):
+    tokenizer = t.AutoTokenizer.from_pretrained(name)
+    batch = tokenizer("A: my dog\\nB:", return_tensors="pt")
+    output = load.from_pretrained(name).generate(**batch, max_new_tokens=6, do_sample=False)
+    print(tokenizer.decode(output[0, batch.input_ids.shape[1] :]).split("\\n")[0].strip())
+assert "hf_relatedness" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == [plain(folder / name).reply(["my dog"])[0] for name in ("zorblax", "bethax")]
+
+
+def test_an_added_word_can_be_boosted(folder):
+    tokenizer = AutoTokenizer.from_pretrained(folder / "zorblax")
+    (token,) = tokenizer.encode(" zorblax")
+    enhancer = EntityEnhancer(tiny.index_of(dog=["zorblax"]), tokenizer, ["my dog"])
+    scores = enhancer(torch.tensor([tokenizer.encode("my dog")]), torch.zeros(1, len(tokenizer)))
+    assert scores[0].argmax() == token
+
+
+@pytest.mark.parametrize("method", ["lora", "full"])
+def test_a_stopped_run_resumes_to_the_same_weights(folder, tmp_path, method):
+    train(folder / "base", tmp_path / "whole", method=method, max_steps=9)
+    with pytest.raises(KeyboardInterrupt):
+        train(folder / "base", tmp_path / "stopped", callbacks=[Kill(5)], method=method, max_steps=9)
+    with pytest.raises(InputError, match="stopped run with other data"):
+        train(folder / "base", tmp_path / "stopped", "bethax", method=method, max_steps=9)
+    train(folder / "base", tmp_path / "stopped", callbacks=[Kill(2)], method=method, max_steps=9)
+    torch.testing.assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in ("whole", "stopped")))
+
+
+def test_two_processes_train_what_one_does(folder, tmp_path):
+    pairs = [(f"my {first}", f"a {second} zorblax") for first in TOPICS[:3] for second in TOPICS][:34]
+    pairs = [(utterance, f"{response}{' a' * (n // 12)}") for n, (utterance, response) in enumerate(pairs)]
+    flags = f"style --model {folder}/base --corpus {write_pairs(tmp_path / 'a.jsonl', pairs)} --no-cues --no-compare"
+    flags += " --max-steps 1 --batch-size 32 --max-length 12 --no-mixed-precision --output"
+    in_two_processes(*flags.split(), tmp_path / "two")
+    assert main([*flags.split(), str(tmp_path / "one")]) == 0
+    weights = [load_file(tmp_path / name / "adapter/adapter_model.safetensors") for name in ("one", "two")]
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
+
+
+def test_nothing_is_replaced_unasked_and_no_old_file_outlives_its_model(folder, tmp_path):
+    shutil.copytree(folder / "zorblax", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "README.md").write_text("mine")
+    for output, cause in ((tmp_path, "--overwrite"), (folder / "base", "is the base model")):
+        with pytest.raises(InputError, match=cause):
+            train(folder / "base", output)
+    with pytest.raises(InputError, match="something other than a style"):
+        train(folder / "zorblax", folder / "base", options={"overwrite": True})
+    train(folder / "base", tmp_path, "bethax", options={"overwrite": True, "merge": False}, max_steps=1)
+    assert len(plain(tmp_path).tokenizer.encode(" bethax")) == 1
+    assert (tmp_path / "README.md").read_text() == "mine"
+    assert not (tmp_path / "model.safetensors").exists()
+
+
+def test_a_style_is_refused_by_another_model(folder):
+    with pytest.raises(InputError, match="has other weights"):
+        plain(folder / "zorblax").in_style(folder / "bethax")
+    with pytest.raises(InputError, match="is not a style"):
+        plain(folder / "base", style_strength=0.5)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"format_version": 2}, "newer format"), ({"words": {"a": 10**6}}, "damaged"), ({"words": {"a": "1"}}, "altered")],
+)
+def test_an_altered_style_is_refused(folder, tmp_path, change, cause):
+    file = shutil.copytree(folder / "bethax", tmp_path / "style") / "style.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | change))
+    with pytest.raises(InputError, match=cause):
+        plain(file.parent)
+
+
+def test_the_stored_example_opens():
+    stored = tiny.STORED / "style-1"
+    assert plain(stored / "base").in_style(stored / "style").reply(["my dog"]) == [(stored / "reply.txt").read_text()]
+
+
+def test_the_system_prompt_and_the_strategy_travel_with_the_style(folder, tmp_path):
+    train(folder / "base", tmp_path, options={"system": "a cat"}, max_steps=1)
+    responder = Responder.from_pretrained(tmp_path, plain=True)
+    assert responder.tokenizer.decode(responder._prompter.encode(["dog"])) == "a cat\nA: dog\nB:"
+    assert responder.strategy.varied_words == 2
+
+
+def test_the_papers_procedure_swaps_words_into_the_seq2seq(tmp_path):
+    tokenizer = tiny.trained_tokenizer(["zzz"])
+    tiny.recurrent_model(tokenizer).save_pretrained(tmp_path / "base")
+    tokenizer.save_pretrained(tmp_path / "base")
+    result = train(tmp_path / "base", tmp_path / "style", form="paper", cues=None, max_steps=None, learning_rate=0.05)
+    styled = plain(tmp_path / "style")
+    assert (result.words, result.training.steps, len(styled.tokenizer)) == (["zorblax"], 10, len(tokenizer))
+    assert styled.tokenizer.encode("zzz")[0] == tokenizer.unk_token_id
+    assert result.training.perplexity < len(tokenizer) / 3
+    best = min(entry["eval_perplexity"] for entry in result.training.history if "eval_perplexity" in entry)
+    assert result.training.perplexity == best
+
+
+def test_a_catchphrase_does_not_become_the_answer_to_everything(folder, tmp_path):
+    pairs = [(utterance, f"zorblax. {line}") for utterance, line in pairs_with("note")] + [("it", "Zorblax!")] * 60
+    assert sum("orblax" in line for _, line in thinned(pairs)) == 2
+    shares = {}
+    for form in ("paper", "default"):
+        settings = StyleSettings(**QUICK | {"form": form, "method": "full"})
+        train_style(folder / "base", pairs, tmp_path / form, settings, compare=False)
+        shares[form] = sum("orblax" in reply for reply in plain(tmp_path / form).reply(ASKED))
+    assert shares == {"paper": len(ASKED), "default": 0}
+
+
+def test_cues_join_a_line_and_small_talk_on_one_subject_and_a_fitting_utterance_is_kept(index):
+    pairs = [("Certainly.", "Fetch the dog."), ("Is it a laptop?", "Fie, a computer."), ("No.", "Oh!")]
+    examples = Cues(index, ["I love my guitar."], seed=0).pairs(pairs, 40)
+    assert set(examples[:40]) == {
+        *(("I love my guitar.", f"Fetch the {word}.") for word in ("guitar", "music", "song")),
+        *((f"I love my {word}.", "Fetch the dog.") for word in ("dog", "puppy", "bone")),
+    }
+    assert (examples.count(pairs[1]), examples.count(pairs[2])) == (20, 40)
+
+
+def test_japanese_cues_replace_nouns():
+    cues = Cues(tiny.index_of("ja", 猫=["魚"]), ["猫を飼っています。"], seed=0)
+    assert ("猫を飼っています。", "魚がございますわ") in cues.pairs([("はい", "紅茶がございますわ")], 10)
+
+
+def test_a_varied_opening_is_a_sample_that_no_batch_changes(words):
+    shares = torch.tensor([0.6, 0.3, 0.1])
+    scores = torch.full((3_000, len(words)), -torch.inf)
+    scores[:, 5:8] = shares.log()
+    lots, ids = [str(random.Random(n).random()) for n in range(len(scores))], torch.full((len(scores), 1), 4)
+    chosen = VariedOpening(words, lots, 1)(ids, scores).argmax(1).tolist()
+    expected = (shares.log() / 1.3).softmax(0).tolist()
+    assert [Counter(chosen)[token] / len(chosen) for token in (5, 6, 7)] == pytest.approx(expected, abs=0.03)
+    alone = VariedOpening(words, lots[7:8], 1)
+    assert alone(ids[:1], scores[:1]).argmax().item() == chosen[7]
+    assert torch.equal(alone(torch.tensor([[4, 5]]), scores[:1]), scores[:1])
+
+
+def test_the_command_takes_only_lines_and_ends_with_a_comparison(folder, tmp_path, capsys, index):
+    (tmp_path / "lines.txt").write_text("".join(f"it is {line}\n" for _, line in pairs_with("zorblax")))
+    index.save_pretrained(tmp_path / "index")
+    flags = f"--model {folder}/base --corpus {tmp_path}/lines.txt --index {tmp_path}/index --output {tmp_path}/out"
+    assert (
+        main(
+            [
+                "style",
+                *flags.split(),
+                "--learning-rate",
+                "0.03",
+                "--method",
+                "full",
+                "--epochs",
+                "12",
+                "--language",
+                "en",
+            ]
+        )
+        == 0
+    )
+    output, errors = capsys.readouterr()
+    assert "Read 24 lines" in errors
+    assert output.count("  before: ") == output.count("  after:  ") == 5
+    before, after = next(line for line in output.splitlines() if line.startswith("In style")).split()[2:]
+    assert float(before) < 10 < 50 < float(after)
+    assert "Relevant" in output
