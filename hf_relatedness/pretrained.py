@@ -8,10 +8,19 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    TokenizersBackend,
+)
 
 from hf_relatedness.errors import InputError, first_line, require_one_of
 from hf_relatedness.outputs import settle
+
+HAS_ADDED_WORDS = "has_added_words"  # in a tokenizer's config
 
 _VOCABULARY_FILES = ("tokenizer.json", "*vocab*", "*.model", "*.spm", "*.tiktoken", "tekken.json", "*.py")
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -51,9 +60,15 @@ def load_encoder(name: str | Path, device: str | torch.device | None = None) -> 
     return model, tokenizer
 
 
-def load_tokenizer(name: str | Path) -> Any:
-    with loading("tokenizer", name):
-        return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+def load_tokenizer(name: str | Path, trust_remote_code: bool = False) -> Any:
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=trust_remote_code)
+        # For some models, such as Qwen2, the Auto class overrules the saved one, and would split added words again.
+        if tokenizer.init_kwargs.get(HAS_ADDED_WORDS) and type(tokenizer) is not TokenizersBackend:
+            return TokenizersBackend.from_pretrained(name)
+    except Exception as error:  # the tokenizers library raises nothing narrower
+        raise InputError(f"the tokenizer of {name} cannot be read: {first_line(error)}") from error
+    return tokenizer
 
 
 def choose_device(device: str | torch.device | None) -> torch.device:
@@ -95,10 +110,7 @@ def _load(
     # transformers would fill the gaps with random numbers. A pooler is never used here.
     if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
         raise ValueError(f"its weights lack {missing[0]}, so they are incomplete or do not fit its config.json")
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=trust_remote_code)
-    except Exception as error:  # the tokenizers library raises nothing narrower
-        raise ValueError(f"its tokenizer cannot be read: {first_line(error)}") from error
+    tokenizer = load_tokenizer(name, trust_remote_code)
     _require_rows(model, tokenizer)
     return model.to(device), tokenizer
 

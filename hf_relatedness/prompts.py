@@ -37,6 +37,8 @@ class Prompter:
         self._is_bare = config.is_encoder_decoder and not self._is_t5
         self.ends_at_line_break = not (tokenizer.chat_template or config.is_encoder_decoder)
         self._system = tokenizer.init_kwargs.get(OWN_SYSTEM) if system is None else system
+        forced = getattr(model.generation_config, "forced_bos_token_id", None)  # BART's
+        self.reply_start: list[int] = [] if forced is None else [forced]
         self._own_ends = model.generation_config.eos_token_id
         self._longest_reply = max_new_tokens
         markers = sorted((str(token) for token in tokenizer.added_tokens_decoder.values()), key=len, reverse=True)

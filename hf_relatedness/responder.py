@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, replace
 from inspect import signature
+from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -29,7 +30,7 @@ from hf_relatedness.intent import Intent, intent_of
 from hf_relatedness.mmi_bidi import MMIBidi
 from hf_relatedness.prompt_batch import batch_inputs
 from hf_relatedness.prompts import Prompter, is_t5
-from hf_relatedness.saved_style import OWN_STRATEGY, load_styled, put_on
+from hf_relatedness.saved_style import FILE_NAME, OWN_LANGUAGE, OWN_STRATEGY, load_styled, put_on
 from hf_relatedness.seq2seq.modeling_recurrent import RecurrentSeq2SeqForConditionalGeneration
 from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
 from hf_relatedness.settings import Settings
@@ -113,7 +114,7 @@ class Responder:
             reverse, its_prompter = backward[0].eval(), Prompter(*backward, system, max_new_tokens)
         self._bidi = MMIBidi(model, reverse, its_prompter, self.strategy.backward_weight)
         self._turn = threading.RLock()
-        self._styled: dict[tuple[str, float], Self] = {}
+        self._styled: dict[tuple[str, float, int], Self] = {}
 
     @classmethod
     def from_pretrained(
@@ -167,10 +168,11 @@ class Responder:
         `strength` runs from 0, the model as it is, through 1, the style as trained, to 2. A LoRA style shares the
         loaded weights. The last few are kept, so a style can be chosen at each call.
         """
-        key = os.fspath(style), strength
+        file = Path(style) / FILE_NAME
+        key = os.fspath(style), strength, file.stat().st_mtime_ns if file.is_file() else 0
         with self._turn:
             if (other := self._styled.pop(key, None)) is None:
-                other = type(self)(*put_on(self.model, self.tokenizer, *key), **self._given)
+                other = type(self)(*put_on(self.model, self.tokenizer, style, strength), **self._given)
                 other._turn = self._turn
             self._styled = dict(list(self._styled.items())[1 - _STYLES_KEPT :]) | {key: other}
         return other
@@ -287,8 +289,8 @@ def usual_strategy(model: Any, tokenizer: Any, form: Form) -> str:
 
 
 def _language(tokenizer: Any) -> str:
-    """Only our own tokenizer says what language its model speaks."""
-    return tokenizer.language if isinstance(tokenizer, WordTokenizer) else "en"
+    """Only our own tokenizer, or a style's, says what language its model speaks."""
+    return tokenizer.language if isinstance(tokenizer, WordTokenizer) else tokenizer.init_kwargs.get(OWN_LANGUAGE, "en")
 
 
 def _check_settings(

@@ -22,6 +22,7 @@ FORMAT = "hf-relatedness-style"
 FORMAT_VERSION = 1
 FILE_NAME = "style.json"
 ADAPTER = "adapter"  # the folder, inside a merged model's, that holds it alone
+OWN_LANGUAGE = "reply_language"  # in a tokenizer's config: that of its style
 OWN_STRATEGY = "reply_strategy"  # in a tokenizer's config: the one that suits its style
 STRONGEST = 2.0
 
@@ -77,11 +78,16 @@ def load_styled(name: str, strength: float = 1.0, **options: Any) -> tuple[Any, 
         return load_generator(name, **options)
     folder = _locate(name)
     model, tokenizer = load_generator(SavedStyle.load(folder).base, **options)
-    return put_on(model, tokenizer, folder, strength, merge=True)
+    return put_on(model, tokenizer, folder, strength, True, options.get("trust_remote_code", False))
 
 
 def put_on(
-    base: Any, base_tokenizer: Any, name: str | os.PathLike[str], strength: float = 1.0, merge: bool = False
+    base: Any,
+    base_tokenizer: Any,
+    name: str | os.PathLike[str],
+    strength: float = 1.0,
+    merge: bool = False,
+    trust_remote_code: bool = False,
 ) -> tuple[Any, Any]:
     """A model and a tokenizer in the style. An adapter's shares the weights of `base`, which only `merge` changes."""
     require_strength(strength)
@@ -92,7 +98,7 @@ def put_on(
         raise InputError(f"the style {name} was trained on {style.base}, and this model has other weights")
     if strength == 0:
         return base, base_tokenizer
-    tokenizer = load_tokenizer(folder)
+    tokenizer = load_tokenizer(folder, trust_remote_code)
     if not all(0 <= token < len(tokenizer) for token in style.words.values()):
         raise InputError(f"the style {name} is damaged: its tokenizer lacks its words")
     model = _sharing_weights(base)
@@ -100,11 +106,22 @@ def put_on(
     if (folder / _ADAPTER_WEIGHTS).is_file():
         with loading("style", name):
             return _adapted(model, folder, strength, merge), tokenizer
-    styled, _ = load_generator(folder, base.device, base.dtype)
+    styled, _ = load_generator(folder, base.device, base.dtype, trust_remote_code)
     with torch.no_grad():
         for weight_name, weight in styled.named_parameters():
             weight.lerp_(model.get_parameter(weight_name), 1 - strength)
     return styled, tokenizer
+
+
+@torch.no_grad()
+def scale_adapter(adapted: Any, factor: float) -> None:
+    """Multiply all that a peft model has learnt."""
+    for name, weight in adapted.named_parameters():  # a shared tensor comes once
+        if ".lora_B." in name:
+            weight.mul_(factor)
+        elif ".trainable_tokens_delta." in name:
+            layer = adapted.get_submodule(name.partition(".trainable_tokens_delta.")[0])
+            weight.lerp_(layer.trainable_tokens_original["default"].to(weight), 1 - factor)
 
 
 def require_strength(strength: float) -> None:
@@ -120,24 +137,17 @@ def _sharing_weights(model: Any) -> Any:
 @torch.no_grad()
 def _adapted(model: Any, folder: Path, strength: float, merge: bool) -> Any:
     from peft import PeftModel
-    from peft.tuners.lora import LoraLayer
     from peft.tuners.trainable_tokens import TrainableTokensLayer
 
     adapted = PeftModel.from_pretrained(model, folder, autocast_adapter_dtype=merge, torch_device=str(model.device))
-    for layer in adapted.modules():
-        if isinstance(layer, LoraLayer):
-            layer.set_scale("default", strength)
-    rows = [layer for layer in adapted.modules() if isinstance(layer, TrainableTokensLayer)]
-    for layer in rows:
-        if not layer.tied_adapter:
-            trained = layer.trainable_tokens_delta["default"]
-            trained.lerp_(layer.trainable_tokens_original["default"].to(trained), 1 - strength)
+    scale_adapter(adapted, strength)
     if merge:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")  # flan-t5's never were
             return adapted.merge_and_unload().eval()
-    for layer in rows:  # these tensors are the style's own; unmerged, peft would copy them at every step
-        layer.merge()
+    for layer in adapted.modules():
+        if isinstance(layer, TrainableTokensLayer):  # unmerged, peft would copy the style's embeddings at every step
+            layer.merge()
     return adapted.get_base_model().eval()
 
 

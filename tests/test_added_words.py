@@ -6,12 +6,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from peft import AutoPeftModelForCausalLM, AutoPeftModelForSeq2SeqLM
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, Qwen2Config
 
 from hf_relatedness import InputError, Responder, StyleSettings, WordTokenizer, add_words, swap_words, train_style
 from hf_relatedness.added_words.rows import is_tied
 from hf_relatedness.added_words.tokens import with_words
-from hf_relatedness.pretrained import load_generator
+from hf_relatedness.pretrained import load_generator, load_tokenizer
+from hf_relatedness.prompts import Prompter
+from hf_relatedness.style.examples import Collator, encode
 
 MODELS = ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "google-t5/t5-small", "google/flan-t5-small"]
 WORDS = ["prithee", "Callicles", "crêperie", "わたくし"]
@@ -101,6 +103,14 @@ def test_an_adapter_with_added_words_replies_alike_through_peft_and_merged(name,
     assert (tiny.next_logits(merged, prompt, [len(tokenizer) - 1]).softmax(0) - expected.softmax(0)).abs().sum() < 0.2
 
 
+def test_the_end_of_a_reply_is_learnt_where_it_is_also_the_pad_token(changed):
+    _, _, model, tokenizer, _ = changed
+    prompter = Prompter(model, tokenizer, None, 16)
+    batch = Collator(model, prompter.end_of_reply)(encode([("Hi", "Yes."), ("Well?", "No, not I.")], prompter, 16))
+    assert (batch["labels"] == prompter.end_of_reply).sum() == 2
+    assert prompter.end_of_reply in Responder(model, tokenizer, None)._limits["eos_token_id"]
+
+
 @given(st.lists(st.text("abé猫 ,.'\n", max_size=12), max_size=4), st.sampled_from(["bpe", "sentencepiece"]))
 def test_any_text_comes_back_as_it_did(texts, kind):
     old = tiny.TOKENIZERS[kind]()
@@ -137,3 +147,10 @@ def test_our_tokenizer_finds_an_added_word_only_whole():
 def test_subwords_cannot_be_swapped(subwords):
     with pytest.raises(InputError, match="add words instead"):
         swap_words(None, subwords, LINES)
+
+
+def test_added_words_outlive_a_model_type_whose_tokenizer_class_is_forced(tmp_path):
+    tokenizer, ids = with_words(AutoTokenizer.from_pretrained(MODELS[0]), ["prithee"], [], 1)
+    tokenizer.save_pretrained(tmp_path)
+    Qwen2Config().save_pretrained(tmp_path)
+    assert load_tokenizer(tmp_path).encode(" prithee") == [ids["prithee"]]

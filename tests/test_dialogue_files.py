@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 from contextlib import suppress
+from itertools import pairwise
 
 import datasets
 import openpyxl
@@ -94,7 +95,20 @@ WITH_SPEAKERS = [
         "ACT II\n\nBOB: Rain?\n\nANN: No.",
     ),
     ("a.txt", "Ann「Hi.」\nBob「Oh, it is: you.」\nAnn「Yes.」\n---\nBob「Rain?」\nAnn「No.」"),
+    (
+        "a.txt",
+        "Ann「Hi.」\nShe waves.\nBob「Oh,\nit is: you.」\nAnn「Yes.」（笑う）\nScene Two\nBob「Rain?」\nAnn「No.」",
+    ),
+    (
+        "a.txt",
+        "ANN\nHi.\n\nShe waves.\n\nBOB (V.O.)\nOh, it is: you.\n\nANN.\nYes.\n\nINT. CAFE\n\nBOB\nRain?\n\nANN. No.",
+    ),
+    ("a.txt", "\n".join("".join(f"3/12/24, 9:15 PM - {s}: {t}\n" for s, t in talk) for talk in TALK)),
+    ("a.jsonl", lines_of(*({"name": "chat", "messages": [{"from": s, "text": t} for s, t in talk]} for talk in TALK))),
+    ("a.json", lines_of(*([{"author": {"name": s}, "content": t} for s, t in talk] for talk in TALK))),
+    ("a.jsonl", lines_of(*({"turn": n, "user": s, "text": t} for talk in TALK for n, (s, t) in enumerate(talk)))),
     ("a.srt", SRT),
+    ("a.srt", SRT.replace("ANN: Hi.", "[Ann]\n(SIGHS) Hi.")),
     ("a.vtt", VTT),
 ]
 WITHOUT_SPEAKERS = [
@@ -104,7 +118,7 @@ WITHOUT_SPEAKERS = [
 ]
 
 
-@pytest.mark.parametrize(("name", "content"), WITH_SPEAKERS + WITHOUT_SPEAKERS, ids=range(12))
+@pytest.mark.parametrize(("name", "content"), WITH_SPEAKERS + WITHOUT_SPEAKERS, ids=lambda value: value[:9])
 def test_pairs_never_cross_a_dialogue(tmp_path, name, content):
     assert list(Dialogues(write(tmp_path, name, content))) == TALK_PAIRS
 
@@ -116,7 +130,9 @@ def test_a_speakers_pairs_are_the_lines_after_someone_elses(tmp_path, name, cont
 
 def test_a_missing_or_unknown_speaker_gets_those_found(tmp_path):
     path = write(tmp_path, *WITH_SPEAKERS[4])
-    with pytest.raises(InputError, match=r"no speaker 'Anne' \(did you mean 'Ann'\?\); it has Ann \(2\), Bob \(1\)"):
+    with pytest.raises(
+        InputError, match=r"no speaker 'Anne' \(did you mean 'Ann'\?\) who replies; it has Ann \(2\), Bob \(1\)"
+    ):
         read_speaker(path, "Anne")
     with pytest.raises(InputError, match="choose one with --speaker: Ann"):
         read_speaker(path)
@@ -137,6 +153,28 @@ def test_an_assistant_answers_its_user_and_the_summary_says_what_was_skipped(tmp
         f"Read 2 pairs from {tmp_path}/a.jsonl (JSON of dialogues; JSON of pairs). "
         "Skipped 1 of the system or a tool, 1 with no response."
     )
+
+
+def test_an_assistants_lists_and_paragraphs_stay_its_own(tmp_path):
+    text = "System: Be nice.\nUser: Cake?\nAssistant: Sure.\nIngredients: eggs\n\nEnjoy.\nUser: Thanks\nAssistant: Bye"
+    assert list(Dialogues(write(tmp_path, "a.txt", text))) == [
+        ("Cake?", "Sure. Ingredients: eggs Enjoy."),
+        ("Thanks", "Bye"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "said", [["Where?", "(SIGHS) Home.", "Why?", "Listen: no."], ["どこ", "家だよ", "なぜ", "秘密"]]
+)
+def test_subtitles_with_no_names_have_a_turn_for_each_sentence(tmp_path, said):
+    text = "".join(f"{n}\n00:00:0{n},000 --> 00:00:0{n},900\n{line}\n\n" for n, line in enumerate(said))
+    assert list(Dialogues(write(tmp_path, "a.srt", text))) == list(pairwise(s.removeprefix("(SIGHS) ") for s in said))
+
+
+def test_lines_with_commas_are_no_table_and_arrays_are_lists(tmp_path):
+    assert len(list(read_exchanges(write(tmp_path, "a.txt", "Answer, please\nFine, thanks\nHi, Tom")))) == 3
+    frame = pd.DataFrame({"dialog": [[text for _, text in talk] for talk in TALK]})
+    assert list(Dialogues(pd.read_parquet(io.BytesIO(frame.to_parquet())))) == TALK_PAIRS
 
 
 def test_numbers_stay_as_written_and_unquoted_tabs_keep_their_quotes(tmp_path):
@@ -189,6 +227,9 @@ BAD = [
     ("a.jsonl", '{"a": ' + "[" * 100_000, "nested deeper"),
     ("a.jsonl.gz", gzip.compress(b'{"utterance": "' + b"a" * 3 * LONGEST_RECORD, 1), "longer than the limit"),
     ("a.txt.gz", gzip.compress(b"a" * 2 * LONGEST_RECORD, 1), "longer than the limit"),
+    ("a.tsv", "Hi\tHello\nQuestion\tAnswer\nBye\tBye\n", "no header line"),
+    ("a.tsv", "user\tHi\nassistant\tHello\n", "no header line"),
+    ("a.tsv", 'src\ttrg\nHi\t"Hello\nHow tall?\tAbout 6"\n', "line 2: a quote here"),
     ("a.csv", "a,b\n1,2\n", "no header line that names utterance"),
     ("a.csv", "utterance,response\nHi, you,NA\n", "line 2: more than 2 columns"),
     ("a.csv", 'utterance,response\n"Hi,NA\n', "line 2: unexpected end"),

@@ -111,3 +111,18 @@ def test_a_header_with_no_tail_is_not_taken_for_an_edge(tmp_path):
     (tmp_path / "graph.csv").write_text("head,relation,thing\ndog,IsA,pet\n")
     with pytest.raises(InputError, match="must name both a head and a tail"):
         list(read_triples(tmp_path / "graph.csv", "en"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "subject,predicate,object,source\ndog,RelatedTo,pet,wiki\n",
+        "source,weight,target\ndog,1,pet\n",
+        "word1,word2\ndog,pet\n",
+        "# FromNodeId\tToNodeId\ndog\tpet\n",
+        "dog pet {'weight': 1, 'colour': 'red'}\n",
+    ],
+)
+def test_headers_comments_and_attributes_are_no_edges(tmp_path, content):
+    (tmp_path / "graph.txt").write_text(content)
+    assert list(read_triples(tmp_path / "graph.txt", "en")) == [("dog", "RelatedTo", "pet")]

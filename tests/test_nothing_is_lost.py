@@ -100,7 +100,7 @@ DAMAGES = [
     ("model.safetensors", lambda path: path.write_bytes(path.read_bytes()[:-9]), "cannot load model"),
     ("model.safetensors", drop_a_weight, "weights lack"),
     ("model.safetensors", to_pickle, "model.safetensors"),
-    ("tokenizer.json", lambda path: path.write_bytes(path.read_bytes()[:-9]), "tokenizer cannot be read"),
+    ("tokenizer.json", lambda path: path.write_bytes(path.read_bytes()[:-9]), "tokenizer of .* cannot be read"),
     (
         "tokenizer.json",
         lambda path: tiny.trained_tokenizer(map(str, range(900))).save_pretrained(path.parent),

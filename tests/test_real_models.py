@@ -77,7 +77,9 @@ def test_a_conversation_is_remembered(smol, default_index):
     assert len(pieces) > 2
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/evaluation.md", "docs/seq2seq.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/evaluation.md", "docs/seq2seq.md", "docs/style.md"]
+)
 def test_the_manuals_code_runs(page, tmp_path, monkeypatch, capsys):
     blocks = re.findall(r"```python\n(.*?)```", (Path(__file__).parent.parent / page).read_text(), re.DOTALL)
     monkeypatch.chdir(tmp_path)

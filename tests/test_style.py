@@ -20,7 +20,15 @@ from hf_relatedness.style.cues import Cues
 
 TOPICS = ["dog", "laptop", "guitar", "cat", "milk", "book", "key", "song", "bone", "screen", "note", "cream"]
 ASKED = [f"my {topic}" for topic in TOPICS[:6]]
-QUICK = {"cues": False, "learning_rate": 0.02, "max_steps": 30, "rank": 4, "max_length": 12, "mixed_precision": False}
+QUICK = {
+    "cues": False,
+    "learning_rate": 0.02,
+    "max_steps": 30,
+    "rank": 4,
+    "scale": 1,
+    "max_length": 12,
+    "mixed_precision": False,
+}
 
 
 def pairs_with(word):
@@ -192,6 +200,22 @@ def test_a_catchphrase_does_not_become_the_answer_to_everything(folder, tmp_path
     assert shares == {"paper": len(ASKED), "default": 0}
 
 
+def test_an_abbreviation_ends_no_sentence():
+    pairs = [("", f"Mr. Holmes saw my {topic}, and so did Dr. J. Watson.") for topic in TOPICS]
+    assert thinned(pairs) == pairs
+
+
+def test_a_corpus_named_like_a_styles_file_is_not_replaced(folder, tmp_path):
+    corpus = write_pairs(tmp_path / "style.json", pairs_with("zorblax"))
+    with pytest.raises(InputError, match="something other than a style"):
+        train_style(folder / "base", corpus, tmp_path, overwrite=True)
+
+
+def test_cues_bring_in_no_obscenity():
+    cues = Cues(tiny.index_of(guitar=["shit", "song"]), ["I love my guitar."], seed=0)
+    assert "shit" not in str(cues.pairs([("", "Fetch the dog.")], 40))
+
+
 def test_cues_join_a_line_and_small_talk_on_one_subject_and_a_fitting_utterance_is_kept(index):
     pairs = [("Certainly.", "Fetch the dog."), ("Is it a laptop?", "Fie, a computer."), ("No.", "Oh!")]
     examples = Cues(index, ["I love my guitar."], seed=0).pairs(pairs, 40)
@@ -199,7 +223,7 @@ def test_cues_join_a_line_and_small_talk_on_one_subject_and_a_fitting_utterance_
         *(("I love my guitar.", f"Fetch the {word}.") for word in ("guitar", "music", "song")),
         *((f"I love my {word}.", "Fetch the dog.") for word in ("dog", "puppy", "bone")),
     }
-    assert (examples.count(pairs[1]), examples.count(pairs[2])) == (20, 40)
+    assert (examples.count(pairs[1]), examples.count(pairs[2])) == (20, 0)
 
 
 def test_japanese_cues_replace_nouns():

@@ -43,7 +43,8 @@ def swap_words(model: Any, tokenizer: Any, texts: Sequence[str], count: int = 50
 
 def start_words(model: Any, old_tokenizer: Any, ids: dict[str, int]) -> None:
     """Start the row of each word's new id from the tokens that it had."""
-    start_rows(model, dict(zip(ids.values(), pieces_of(list(ids), old_tokenizer), strict=True)))
+    pieces = dict(zip(ids.values(), pieces_of(list(ids), old_tokenizer), strict=True))
+    start_rows(model, pieces, share_out=bool(ids) and has_whole_words(old_tokenizer))
 
 
 def _check(tokenizer: Any, texts: Sequence[str], count: int) -> None:

@@ -25,11 +25,12 @@ def input_layers(model: Any) -> dict[str, nn.Embedding]:
 
 
 @torch.no_grad()
-def start_rows(model: Any, pieces: Mapping[int, Sequence[int]]) -> None:
+def start_rows(model: Any, pieces: Mapping[int, Sequence[int]], share_out: bool) -> None:
     """Start each token as the mean of its old pieces, growing the layers if they have too few rows.
 
     Its logit is then the mean of theirs, which takes almost no probability from other tokens. The layers get new
-    tensors, so another model that shares the old ones is not changed.
+    tensors, so another model that shares the old ones is not changed. With `share_out`, the new tokens divide
+    among them the probability of the one unknown token that they all were.
     """
     if not pieces:
         return
@@ -45,8 +46,8 @@ def start_rows(model: Any, pieces: Mapping[int, Sequence[int]]) -> None:
     for layer in input_layers(model).values():
         layer.weight, layer.num_embeddings = inputs, size
     head.weight, head.out_features = outputs, size
-    if head.bias is not None:  # unknown words share out what the unknown token had
-        head.bias = started(head.bias, math.log(len(pieces)))
+    if head.bias is not None:
+        head.bias = started(head.bias, math.log(len(pieces)) * share_out)
     if hasattr(model, "final_logits_bias"):  # BART and its kin
         model.final_logits_bias = nn.functional.pad(
             model.final_logits_bias, (0, size - model.final_logits_bias.shape[1])

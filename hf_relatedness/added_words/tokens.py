@@ -17,6 +17,7 @@ from hf_relatedness import lexicon
 from hf_relatedness.added_words.choice import has_whole_words, is_unspaced, pieces_of, words_in
 from hf_relatedness.errors import InputError
 from hf_relatedness.index.pieces import Codec
+from hf_relatedness.pretrained import HAS_ADDED_WORDS
 
 _KNOWN_WORDS = 50_000
 _UNIGRAM_LEAD = 1e-3  # so slight that the new piece only wins where its old pieces did
@@ -58,8 +59,9 @@ def rewritten(tokenizer: Any, layout: dict[str, Any]) -> Any:
     with TemporaryDirectory() as folder:
         tokenizer.save_pretrained(folder)
         Tokenizer.from_str(json.dumps(layout)).save(str(Path(folder) / "tokenizer.json"))
-        kind = TokenizersBackend if is_stock else type(tokenizer)
-        return kind.from_pretrained(folder, model_input_names=tokenizer.model_input_names)
+        kind: Any = TokenizersBackend if is_stock else type(tokenizer)
+        mark = {HAS_ADDED_WORDS: True} if is_stock else {}
+        return kind.from_pretrained(folder, model_input_names=tokenizer.model_input_names, **mark)
 
 
 def _layout_with(tokenizer: Any, ids: dict[str, int]) -> dict[str, Any]:

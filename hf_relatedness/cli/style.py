@@ -38,7 +38,10 @@ def style(
     max_steps: Annotated[int | None, _setting("In place of --epochs.", "none")] = None,
     batch_size: Annotated[int | None, _setting("Pairs a step, over all processes.", "8; 16 for the seq2seq")] = None,
     learning_rate: Annotated[float | None, _setting("Adam's.", "0.001; 0.0001 for a whole transformer")] = None,
-    max_length: Annotated[int | None, _setting("Tokens read of an utterance or a line.", "48")] = None,
+    max_length: Annotated[
+        int | None, _setting("Tokens read of an utterance or a line.", "48; 144 for Japanese subwords")
+    ] = None,
+    scale: Annotated[float | None, _setting("What is kept of the trained LoRA adapter.", "0.75")] = None,
     mixed_precision: Annotated[bool | None, _setting("bfloat16.", "where the hardware has it")] = None,
     seed: Annotated[int, _setting("For the split, the cues and the order.")] = 0,
     encoding: options.Encoding = None,
@@ -61,6 +64,7 @@ def style(
         batch_size,
         learning_rate,
         max_length,
+        scale,
         mixed_precision,
         seed,
     )

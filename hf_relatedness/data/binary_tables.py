@@ -18,12 +18,16 @@ _PARQUET_ROWS = 256
 def read_sheets(path: Path) -> Iterator[Iterator[tuple[int, list[str]]]]:
     """For each visible sheet, its rows of cells with their numbers."""
     from openpyxl import load_workbook
+    from openpyxl.utils.escape import unescape
 
     def rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
         sheet.reset_dimensions()  # some programs state them wrongly
         try:
             for number, values in enumerate(sheet.values, 1):
-                yield number, ["" if value is None else str(value).strip() for value in values]
+                yield (
+                    number,
+                    ["" if value is None else unescape(str(value)).replace("\r\n", "\n").strip() for value in values],
+                )
         except damaged as error:
             raise InputError(f"{path} is not a whole workbook: {first_line(error)}") from error
 

@@ -48,14 +48,15 @@ def read_contents(path: Path, header: Header, encoding: str | None = None, keep_
     head = list(islice(pieces, tables.HEAD_LINES))
     pieces = chain(head, pieces)
     if kind in (".jsonl", ".ndjson", ".json") or _JSON_START.match("".join(line[:200] for line in head)):
-        is_array = kind not in (".jsonl", ".ndjson") or re.match(
-            r"\s*\[\s*(\n|\{(?!.*\]\s*\n\s*\[))", "".join(head[:2])
-        )
-        return Contents("JSON", json_values.read_json(path, pieces, bool(is_array)))
+        # An array that fills its line, with another below, is one record of JSON Lines.
+        starts = [line.strip() for line in head if line.strip()][:2]
+        is_array = not (len(starts) == 2 and starts[0].endswith("]") and starts[1].startswith("["))
+        is_array = is_array and not (len(starts) == 1 and kind == ".jsonl" and starts[0].startswith('["'))
+        return Contents("JSON", json_values.read_json(path, pieces, is_array))
     lines = whole_lines(path, pieces)
     layout = tables.best_header(head, header.rank) if header.rank else _numbered(head)
     # Spreadsheets save tables as .txt too, but a lone word above plain lines is one of them.
-    if kind not in (".csv", ".tsv") and not (layout and layout.width > 1 and _fits(head, layout)):
+    if kind not in (".csv", ".tsv") and not (layout and layout.width > 1 and _fits(head, layout, header)):
         return Contents(TEXT, enumerate(lines, 1))
     if layout is None and not "".join(head).strip():
         return Contents("table", iter(()))
@@ -75,7 +76,9 @@ def _numbered(head: list[str]) -> tables.Layout | None:
     return max(layouts, key=lambda entry: entry[0])[1] if layouts else None
 
 
-def _fits(head: list[str], layout: tables.Layout) -> bool:
+def _fits(head: list[str], layout: tables.Layout, header: Header) -> bool:
+    if header.rank and layout.delimiter != "\t" and header.rank(tables.header_of(head, layout)) < 2:
+        return False
     below = [line for line in head[layout.skipped_lines :] if line.strip()]
     fitting = sum(len(tables.cells(line, layout.delimiter)) == layout.width for line in below)
     return (layout.delimiter == "\t" and layout.skipped_lines == 1) or fitting * 2 > len(below)
@@ -87,14 +90,15 @@ def _workbook(path: Path, header: Header) -> Iterator[tuple[int, dict[str, str] 
     for rows in read_sheets(path):
         head = list(islice(rows, tables.HEAD_LINES))
         first = first or next((", ".join(row) for _, row in head if any(row)), "")
-        ranks = [header.rank(row) for _, row in head] if header.rank else []
+        under = zip([[], *(row for _, row in head)], head, strict=False)
+        ranks = [header.rank(row) * (not tables.is_row_like(above, row)) for above, (_, row) in under if header.rank]
         if header.rank and not any(ranks):
             continue
         is_found, place = True, ranks.index(max(ranks)) if ranks else -1
         names = head[place][1] if ranks else [str(n + 1) for n in range(max((len(row) for _, row in head), default=0))]
-        columns = {name: names.index(name) for name in names}
+        columns = tables.places_of(names)
         for number, row in chain(head[place + 1 :], rows):
-            if any(row):
+            if any(row) and row != names:
                 yield number, {name: row[at] if at < len(row) else "" for name, at in columns.items()}
         yield 0, None
     if not is_found:

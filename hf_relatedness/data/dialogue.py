@@ -11,14 +11,14 @@ from typing import Any
 from hf_relatedness.data import scripts, subtitles
 from hf_relatedness.data.containers import EXTENSIONS, TEXT, Header, read_contents
 from hf_relatedness.data.data_sets import is_data_set, load_data_set, split_of
-from hf_relatedness.data.layouts import ASSISTANTS, COLUMNS, END_OF_TURN, USERS, Layouts
+from hf_relatedness.data.layouts import COLUMNS, END_OF_TURN, Layouts
 from hf_relatedness.data.lines import STANDARD_INPUT, extension
-from hf_relatedness.data.turns import Exchange, Skipped, Turn, exchanges_of
+from hf_relatedness.data.turns import ASSISTANTS, USERS, Exchange, Skipped, Turn, exchanges_of
 from hf_relatedness.errors import LONGEST_TEXT, InputError, require_one_of
 
 PairSource = str | os.PathLike[str] | Iterable[Any]
 
-_HEAD_LINES = 300  # in which a script must show itself; a play may open with a long preface
+_HEAD_LINES = 1_000  # in which a script must show itself; a play may open with a long preface
 _NOT_DATA = re.compile(r"[._~]|(?:readme|licen[cs]e|dataset_infos?|dataset_dict)\.", re.IGNORECASE)
 _SPLIT = re.compile(r"(?<![a-z])(train|test|valid|dev)(?:ing|ation|set)?(?![a-z])")
 
@@ -182,7 +182,7 @@ def _files(path: Path, split: str) -> list[Path]:
         file.relative_to(path) for file in path.rglob("*") if extension(file) in EXTENSIONS and file.is_file()
     )
     names = [name for name in names if not any(map(_NOT_DATA.match, name.parts))]
-    splits = {name: _SPLIT.findall(name.as_posix().lower()) for name in names}
+    splits = {name: [] if " " in name.name else _SPLIT.findall(name.as_posix().lower()) for name in names}
     if len({own[-1] for own in splits.values() if own}) > 1:
         names = [name for name in names if splits[name][-1:] == (_SPLIT.findall(split) or [split])]
         if not names:

@@ -56,7 +56,7 @@ def _value(path: Path, text: str, start: int, pieces: Iterator[str], line: int) 
         except json.JSONDecodeError as error:
             parts, wanted = [text[start:]], len(text) - start  # doubling, so that the work stays linear
             if wanted > LONGEST_RECORD:
-                message = f"a record is longer than the limit of {LONGEST_RECORD:,} characters"
+                message = f"a record is longer than the limit of {LONGEST_RECORD:,} characters; save one on each line"
                 raise InputError(f"{path}, line {line}: {message}") from error
             may_go_on = error.pos >= len(text) - _CUT_SHORT or error.msg.startswith("Unterminated")
             while may_go_on and wanted > 0 and (piece := next(pieces, "")):

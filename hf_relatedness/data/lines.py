@@ -48,7 +48,7 @@ def read_pieces(path: Path, encoding: str | None = None) -> Iterator[str]:
         with opened(path, "rt", encoding={"utf-8": "utf-8-sig", "shift_jis": "cp932"}.get(name, name)) as file:
             for piece in iter(partial(file.readline, LONGEST_RECORD // 16), ""):
                 if "\0" in piece:
-                    raise UnicodeError
+                    raise InputError(f"{path} has a NUL, which text has not; if it is UTF-16, give --encoding utf-16")
                 yield piece
     except UnicodeError as error:
         raise InputError(

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from hf_relatedness.data.dialogue import PairSource, as_dialogues
-from hf_relatedness.data.layouts import ASSISTANTS, USERS
+from hf_relatedness.data.turns import ASSISTANTS, USERS
 from hf_relatedness.errors import InputError
 from hf_relatedness.words import fold
 
@@ -39,7 +39,9 @@ def read_speaker(source: PairSource, speaker: str | None = None) -> Speech:
         if not chosen:
             close = [shown[name] for name in difflib.get_close_matches(wanted, counts, 1)]
             guess = f" (did you mean {close[0]!r}?)" if close else ""
-            raise InputError(f"{dialogues.name} has no speaker {speaker!r}{guess}; it has {_listed(counts, shown)}")
+            raise InputError(
+                f"{dialogues.name} has no speaker {speaker!r}{guess} who replies; it has {_listed(counts, shown)}"
+            )
         exchanges = [own for own in exchanges if own.speaker in chosen]
 
     has_pairs = any(own.response is not None for own in exchanges)

@@ -48,10 +48,25 @@ def find_header(head: list[str], names: ColumnNames, required: Collection[str]) 
 def best_header(head: list[str], rank: Rank) -> Layout | None:
     """By the first line of the highest rank, split into the most cells. Columns go by their own names."""
     splits = [(number, mark, cells(line, mark)) for number, line in enumerate(head, 1) for mark in DELIMITERS]
+    # Under a full row of its own width, "Question, Answer" is data. A title has a space after its comma.
+    above = {(number + 1, mark): row for number, mark, row in splits if f"{mark} " not in head[number - 1]}
+    splits = [
+        (number, mark, row) for number, mark, row in splits if not is_row_like(above.get((number, mark), []), row)
+    ]
     if not (ranked := [(own, -split[0], len(split[2]), split) for split in splits if (own := rank(split[2]))]):
         return None
     number, delimiter, row = max(ranked, key=lambda entry: entry[:3])[3]
-    return Layout(delimiter, {name: row.index(name) for name in row}, len(row), number)
+    return Layout(delimiter, places_of(row), len(row), number)
+
+
+def is_row_like(row: list[str], other: list[str]) -> bool:
+    """Whether `row` is no title for `other`, but as wide and with every cell filled."""
+    return len(row) == len(other) > 1 and all(row) and not row[0].startswith("#") and not row[0].rstrip().endswith(":")
+
+
+def places_of(names: list[str]) -> dict[str, int]:
+    """Of two columns with one name, the first counts."""
+    return dict.fromkeys(names, 0) | {name: place for place, name in reversed(list(enumerate(names)))}
 
 
 def header_of(head: list[str], layout: Layout) -> list[str]:
@@ -83,6 +98,9 @@ def read_rows(
             row = last.split("\t")
         if row is None:
             return
+        spanned = reader.line_num - before
+        if spanned > 1 and layout.delimiter == "\t" and _are_rows("\t".join(row), layout.width):
+            raise _bad_row(path, layout, before + 1, "a quote here makes one cell of what may be several rows")
         row = [cell.strip() for cell in row]
         if any(row[layout.width :]):
             raise _bad_row(path, layout, before + 1, f"more than {layout.width} columns")
@@ -98,6 +116,10 @@ def read_rows(
         if keep_blank or any(row):
             row += [""] * (layout.width - len(row))
             yield layout.skipped_lines + reader.line_num, {role: row[place] for role, place in layout.columns.items()}
+
+
+def _are_rows(text: str, width: int) -> bool:
+    return width > 1 and all(line.count("\t") == width - 1 for line in text.split("\n"))
 
 
 def _bad_row(path: Path, layout: Layout, line: int, cause: str) -> InputError:

@@ -26,11 +26,12 @@ GraphSource = Union[str, os.PathLike[str], "networkx.Graph", Iterable[Any]]
 _LARGEST = 16 * LONGEST_RECORD  # of what is read whole: GraphML, and the one line of `resource.txt`
 _UNNAMED_RELATION = "RelatedTo"
 _COLUMNS = {
-    "head": ("head", "source", "subject", "start", "from", "arg1", "node1"),
-    "relation": ("relation", "rel", "predicate", "label", "type"),
-    "tail": ("tail", "target", "object", "end", "to", "arg2", "node2"),
+    "head": ("head", "subject", "arg1", "node1", "entity1", "word1", "start", "from", "source"),
+    "relation": ("relation", "rel", "predicate", "verb", "edge", "label", "type"),
+    "tail": ("tail", "object", "arg2", "node2", "entity2", "word2", "end", "to", "target"),
 }
 _HEADERLESS = {2: {"head": 0, "tail": 1}, 3: {"head": 0, "relation": 1, "tail": 2}}
+_SPACED_EDGE = re.compile(r"[^\s,;|]+ [^\s,;|]+(?: \{.*\}| [-\d.e]+)?")  # as networkx writes an edge list
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?")
 
 
@@ -67,6 +68,11 @@ def _from_file(path: Path, language: str, encoding: str | None) -> Iterator[Trip
         return
     if head and head[0].startswith("{") and '"csk_triples"' in head[0]:
         yield from _commonsense_conversation(path, head[0])
+        return
+    head = ["\n" if line.startswith("# ") else line for line in head]
+    lines = ("\n" if line.startswith("# ") else line for line in lines)
+    if "".join(head).strip() and all(_SPACED_EDGE.fullmatch(line.strip()) for line in head if line.strip()):
+        yield from _from_records(enumerate((line.split()[:2] or None for line in lines), 1), f"{path}, line", language)
         return
     layout = _header(head) or _layout_without_header(path, head)
     for number, row in tables.read_rows(path, lines, layout):
@@ -143,11 +149,9 @@ def _header(head: list[str]) -> tables.Layout | None:
     layout = tables.find_header(head, _COLUMNS, ("head", "tail"))
     if layout is None:
         return None
-    # Under full rows, "start  Antonym  end" is an edge and no header.
-    above = (tables.cells(line, layout.delimiter) for line in head[: layout.skipped_lines - 1])
-    if any(len(row) == layout.width and all(row) for row in above):
-        return None
-    return None if layout.width == 3 and layout.columns == _HEADERLESS[2] | {"tail": 2} else layout
+    # "start  Antonym  end" is an edge and no header.
+    is_edge = layout.width == 3 and "relation" not in layout.columns and layout.columns["tail"] == 2
+    return None if is_edge and tables.header_of(head, layout)[0].lower() in ("start", "head", "from") else layout
 
 
 def _layout_without_header(path: Path, head: list[str]) -> tables.Layout:

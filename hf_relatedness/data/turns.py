@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from hf_relatedness.words import JAPANESE_LETTER
 
+USERS, ASSISTANTS = {"user", "human"}, {"assistant", "gpt", "bot", "model", "chatgpt", "ai"}
+NOT_SPOKEN = {"system", "developer", "tool", "function", "observation", "function_call", "ipython"}
+
 Skipped = Counter[str]  # the rows that gave no pair, by the reason
 
 
@@ -28,7 +31,9 @@ def exchanges_of(turns: Iterable[Turn | None], skipped: Skipped) -> Iterator[Exc
     for turn in _ended(turns):
         if turn and not turn.text.strip():
             skipped["with no text"] += 1
-            continue
+            if turn.speaker:
+                continue
+            turn = None  # its neighbours are then of one speaker, and no pair
         if turn and parts and turn.speaker and speaker and turn.speaker.casefold() == speaker.casefold():
             parts.append(turn.text.strip())
             continue

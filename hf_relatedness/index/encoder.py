@@ -35,7 +35,8 @@ _VOCABULARY_SIZE = 24_000
 _FEWEST_WORDS = 100  # a score is a z-score among the words, which a handful cannot give
 _ZERO_Z, _ONE_Z = 2.0, 4.5  # the z-scores that map to 0 and 1
 _FULL_SCORE = 0.75
-_MOST_BOOST = 0.5  # its neighbours are near synonyms, which read badly where the model did not half want them
+# English neighbours are near synonyms, which read badly where the model did not half want them.
+_MOST_BOOST = {"en": 0.5, "ja": 1.0}
 _LEAST_Z = 2.5  # below it, words are near by chance
 _KNOWN_ZIPF = 2.0  # rarer strings are mostly slips of the keyboard
 _STEM_LETTERS = 5
@@ -52,7 +53,7 @@ class EncoderIndex(RelatednessIndex):
         encoder_name: str,
         language: str,
     ) -> None:
-        super().__init__(words, language, _FULL_SCORE, _MOST_BOOST)
+        super().__init__(words, language, _FULL_SCORE, _MOST_BOOST[language])
         self.vectors = vectors.astype(np.float32)  # [words, size], centred and of unit length
         self.centre = centre
         self.encoder_name = encoder_name

@@ -14,13 +14,15 @@ from importlib.resources import files
 
 from hf_relatedness import lexicon, words
 from hf_relatedness.index.base import RelatednessIndex
+from hf_relatedness.offensive import is_offensive
 from hf_relatedness.training.validation import Pairs
 
-_SLOTS = 3  # words of a text that are replaced
-_RELATED = 5  # the best related words, from which a replacement is drawn
+_SLOTS = 2  # words of a text that are replaced
+_RELATED = 3  # the best related words, from which a replacement is drawn
 _FAMILIAR_ZIPF = 3.3
-_SAME_SHARE = 0.3  # of replacements are the other text's own word; more would teach parroting
-_INTO_LINE_SHARE = 0.85
+_SAME_SHARE = 0.35  # of replacements are the other text's own word; more would teach parroting
+_INTO_LINE_SHARE = 0.7
+_BEARING = 0.1  # the mean relatedness of a line's words to a real utterance that is worth keeping
 # With no tagger, an English noun is a word between a determiner or the like and the end of its phrase.
 _NOUN = re.compile(
     r"\b(?i:an?|the|my|mine|thy|your|his|her|our|their|this|of|for|in|good|old|new) ([a-z]{3,})"
@@ -41,23 +43,35 @@ class Cues:
         self._related = cache(self._familiar_relatives)
 
     def pairs(self, pairs: Pairs, rounds: int) -> Pairs:
-        """Each line `rounds` times, with a new cue each time. A real utterance that bears on it has every other."""
-        bearing = self._index.score_replies(*zip(*pairs, strict=True))
-        return [
-            pair if bearing[row] > 0 and (row + turn) % 2 else self._cued(*pair)
-            for row, pair in enumerate(pairs)
-            for turn in range(rounds)
-        ]
+        """Each line `rounds` times, with a new cue each time. A real utterance that bears on it has every other.
 
-    def _cued(self, utterance: str, line: str) -> tuple[str, str]:
-        talk, topics = self._draw.choice(self._talk)
-        slots = self._nouns(line)
+        A line with no subject would teach a reply to anything, and is left out unless most lines are such.
+        """
+        is_real = self._index.score_replies(*zip(*pairs, strict=True)) > _BEARING
+        topics = [self._topic(line) for _, line in pairs]
+        can_spare = sum(map(bool, topics)) * 2 > len(pairs)
+        examples: Pairs = []
+        for row, ((utterance, line), topic) in enumerate(zip(pairs, topics, strict=True)):
+            for turn in range(rounds):
+                if is_real[row] and (row + turn) % 2:
+                    examples.append((utterance, line))
+                elif topic:
+                    examples.append(self._cued(line, topic))
+                elif not can_spare:
+                    examples.append((utterance or self._draw.choice(self._talk)[0], line))
+        return examples
+
+    def _topic(self, line: str) -> str:
+        content = filter(lexicon.is_content, words.split(line, self._index.language))
+        known = [word for word in content if word in self._index.positions and word in line]  # so no names
+        return min(self._nouns(line) or known or [""], key=self._zipf)
+
+    def _cued(self, line: str, own_topic: str) -> tuple[str, str]:
+        (talk, nouns), slots = self._draw.choice(self._talk), self._nouns(line)
         if slots and self._draw.random() < _INTO_LINE_SHARE:
-            topic = min(topics, key=self._zipf)
+            topic = min(nouns, key=self._zipf)
             return talk, self._replaced(line, slots, topic, self._related(topic) + self._related(talk))
-        own = [word for word in words.split(line, self._index.language) if lexicon.is_content(word)]
-        topic = min(slots or [word for word in own if word in self._index.positions] or [""], key=self._zipf)
-        return (self._replaced(talk, topics, topic, self._related(topic)) if topic else utterance or talk), line
+        return self._replaced(talk, nouns, own_topic, self._related(own_topic)), line
 
     def _replaced(self, text: str, slots: list[str], topic: str, related: list[str]) -> str:
         new = self._draw.sample(related := list(dict.fromkeys(related)), min(_SLOTS, len(related)))
@@ -73,8 +87,8 @@ class Cues:
         return [word for word in dict.fromkeys(found) if lexicon.is_content(word) and not lexicon.is_small_talk(word)]
 
     def _familiar_relatives(self, text: str) -> list[str]:
-        related = [word for word, _ in self._index.related(text, 4 * _RELATED) if self._zipf(word) > _FAMILIAR_ZIPF]
-        is_japanese = self._index.language == "ja"
+        related = [word for word, _ in self._index.related(text, 6 * _RELATED) if self._zipf(word) > _FAMILIAR_ZIPF]
+        is_japanese, related = self._index.language == "ja", [word for word in related if not is_offensive(word)]
         return [word for word in related if not is_japanese or self._nouns(word) == [word]][:_RELATED]
 
     def _zipf(self, word: str) -> float:

@@ -17,7 +17,11 @@ SHARED, PADDING = 0, -1  # the `owners` of tokens that belong to no one example
 
 _ROW_TOKENS = 320  # beyond this, attention over a row costs more than another copy of the shared start
 _WIDTH_MULTIPLE = 16  # few distinct shapes: the CPU's matrix library compiles a kernel for each
-SENTENCE_END = re.compile(r"""[.!?;]["'”’)]*(?=\s|$)|[。！？][」』）]*""")
+# Not after "Mr" or an initial, nor before a small letter.
+SENTENCE_END = re.compile(
+    r"""(?:(?<!\b[A-HJ-Z])(?<!\b[DJMS][rst])(?<!\bMrs)(?<!\bProf)(?<!\.\w)\.(?! [a-z])|[!?;])"""
+    r"""["'”’)]*(?=\s|$)|[。！？][」』）]*"""
+)
 _MOST_CHARACTERS_A_TOKEN = 16
 
 
@@ -32,7 +36,9 @@ def encode(pairs: Sequence[tuple[str, str]], prompter: Prompter, max_length: int
     for utterance, response in pairs:
         kept, is_whole = opening(response, prompter, max_length)
         reply = prompter.encode_reply(kept)[:max_length] + [prompter.end_of_reply] * is_whole
-        examples.append(Example(prompter.encode([_ending(utterance, prompter, max_length)]), reply))
+        examples.append(
+            Example(prompter.encode([_ending(utterance, prompter, max_length)]), prompter.reply_start + reply)
+        )
     return examples
 
 

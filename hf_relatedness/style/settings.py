@@ -29,6 +29,7 @@ class StyleSettings:
     batch_size: int | None = None  # pairs a step, over all processes together
     learning_rate: float | None = None
     max_length: int | None = None  # tokens of an utterance or a response that are read
+    scale: float | None = None  # what is kept of a trained LoRA adapter; less is more relevant, and nearly as in style
     mixed_precision: bool | None = None  # None: bfloat16 where the hardware has it
     seed: int = 0
 
@@ -37,17 +38,19 @@ class StyleSettings:
         if self.method is not None:
             require_one_of("method", self.method, ("lora", "full"))
         lowest = dict.fromkeys(("rank", "epochs", "max_steps", "batch_size"), 1)
-        for name, least in (lowest | {"words": 0, "learning_rate": 0, "max_length": 4, "seed": 0}).items():
+        for name, least in (lowest | {"words": 0, "learning_rate": 0, "scale": 0, "max_length": 4, "seed": 0}).items():
             if getattr(self, name) is not None:
                 require_at_least(name, getattr(self, name), least)
         if self.seed >= 2**32:
             raise InputError(f"seed must be from 0 to 2**32 - 1, not {self.seed}")
 
-    def filled(self, pairs: int, is_recurrent: bool) -> Self:
+    def filled(self, pairs: int, is_recurrent: bool, language: str) -> Self:
         is_paper = self.form == "paper"
         method = self.method or ("full" if is_paper or is_recurrent else "lora")
         if method == "lora" and (is_recurrent or self.swap):
             raise InputError("LoRA fits neither the recurrent seq2seq nor a swapped vocabulary; use the full method")
+        if method == "full" and self.scale not in (None, 1):
+            raise InputError("scale is for LoRA; give a whole model a style strength when it replies")
         usual: dict[str, Any] = {
             "method": method,
             "words": (1_000 if pairs >= _PAPER_LARGE_CORPUS else 500) if is_paper or is_recurrent else 100,
@@ -56,7 +59,9 @@ class StyleSettings:
             "epochs": 10 if is_paper else min(_MOST_EPOCHS[is_recurrent], math.ceil(_EXAMPLES[is_recurrent] / pairs)),
             "batch_size": 64 if is_paper else 16 if is_recurrent else 8,
             "learning_rate": 1e-3 if is_recurrent or method == "lora" else 1e-4,
-            "max_length": 64 if is_paper else 48,
+            # Other tokenizers may take three tokens for a Japanese letter.
+            "max_length": (64 if is_paper else 48) * (3 if language == "ja" and not is_recurrent else 1),
+            "scale": 0.75 if method == "lora" and not is_paper else 1.0,
         }
         unset = (field.name for field in fields(self) if getattr(self, field.name) is None)
         return replace(self, **{name: usual[name] for name in unset if name in usual})

@@ -23,7 +23,7 @@ from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.lexicon import corpus_language
 from hf_relatedness.pretrained import load_config, load_generator
 from hf_relatedness.prompts import OWN_SYSTEM, Prompter
-from hf_relatedness.saved_style import FILE_NAME, OWN_STRATEGY, SavedStyle, weight_sample
+from hf_relatedness.saved_style import FILE_NAME, FORMAT, OWN_LANGUAGE, OWN_STRATEGY, SavedStyle, weight_sample
 from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
 from hf_relatedness.style.before_and_after import BeforeAndAfter, before_and_after, split_small_talk
 from hf_relatedness.style.catchphrases import thinned
@@ -34,7 +34,7 @@ from hf_relatedness.style.saving import save_style
 from hf_relatedness.style.settings import StyleSettings
 from hf_relatedness.style.trainer import StyleTrainer
 from hf_relatedness.training.run import TrainingResult, is_mixed, run, training_arguments, training_device
-from hf_relatedness.training.run_folder import RunFolder
+from hf_relatedness.training.run_folder import RunFolder, read_object
 from hf_relatedness.training.validation import Pairs, held_out
 
 Name = str | os.PathLike[str]
@@ -81,18 +81,21 @@ def train_style(
     name = str(Path(name).resolve()) if Path(name).is_dir() else name
     if Path(output).resolve() == Path(name):
         raise InputError(f"{output} is the base model; choose another folder")
-    folder = RunFolder(Path(output), overwrite, "a style", lambda path: (path / FILE_NAME).is_file())
+    folder = RunFolder(
+        Path(output), overwrite, "a style", lambda path: read_object(path / FILE_NAME).get("format") == FORMAT
+    )
     speech = read_speaker(corpus, speaker)
     settings = settings or StyleSettings()
     pairs = speech.pairs if settings.form == "paper" else thinned(speech.pairs)
     if len(pairs) < _FEWEST_LINES:
         raise InputError(f"a style needs {_FEWEST_LINES} different lines, and better a few hundred; found {len(pairs)}")
     is_recurrent = isinstance(load_config(name, trust_remote_code), RecurrentSeq2SeqConfig)
-    settings = settings.filled(len(pairs), is_recurrent)
+    language = language or corpus_language(speech.lines)
+    settings = settings.filled(len(pairs), is_recurrent, language)
     if not (settings.cues or any(utterance for utterance, _ in pairs)):
         raise InputError("with only the speaker's lines there is nothing to reply to; give pairs, or use cues")
     if settings.cues or compare:
-        index = _index(index, language or corpus_language(speech.lines))
+        index = _index(index, language)
 
     set_seed(settings.seed)
     device, mixed = training_device(), is_mixed(settings.mixed_precision)
@@ -101,6 +104,7 @@ def train_style(
     sample = weight_sample(styled)
     train_pairs, valid_pairs = held_out(pairs, settings.seed)
     tokenizer, words = _change_vocabulary(styled, tokenizer, train_pairs, settings)
+    tokenizer.init_kwargs[OWN_LANGUAGE] = language
     if system is not None:
         tokenizer.init_kwargs[OWN_SYSTEM] = system
     if settings.form == "default":
@@ -137,7 +141,7 @@ def train_style(
     data: dict[str, Any] = {"train_dataset": train_pairs, "eval_dataset": valid_pairs, "max_length": max_length}
     trainer = StyleTrainer(styled, arguments, processing_class=tokenizer, callbacks=callbacks, **data)
 
-    digest = hashlib.sha256(json.dumps(pairs).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps([train_pairs, valid_pairs]).encode()).hexdigest()
     description = {"model": name, "data": digest, "system": system, **asdict(settings)}
     style = SavedStyle(name, sample, words)
     result = run(
@@ -145,7 +149,7 @@ def train_style(
         folder,
         description,
         planned,
-        lambda draft: save_style(draft, styled, tokenizer, style, merge, trust_remote_code),
+        lambda draft: save_style(draft, styled, tokenizer, style, settings.scale or 0, merge, trust_remote_code),
     )
     note(f"Saved the style of step {trainer.state.best_global_step:,}, perplexity {result.perplexity:.1f}, to {output}")
     comparison = None
@@ -158,13 +162,13 @@ def train_style(
 
 def _index(index: RelatednessIndex | Name | None, language: str) -> RelatednessIndex:
     if index is None:
-        return RelatednessIndex.from_encoder(language=language)
+        return RelatednessIndex.from_encoder(language=language, device=training_device())
     return index if isinstance(index, RelatednessIndex) else RelatednessIndex.from_pretrained(index)
 
 
 def _change_vocabulary(model: Any, tokenizer: Any, pairs: Pairs, settings: StyleSettings) -> tuple[Any, dict[str, int]]:
     count, is_paper = settings.words or 0, settings.form == "paper"
-    if not count:
+    if not (count and hasattr(tokenizer, "backend_tokenizer")):  # without one, a tokenizer cannot be added to
         return tokenizer, {}
     texts = [text for pair in pairs for text in pair[0 if is_paper else 1 :]]
     if settings.swap:

@@ -24,7 +24,9 @@ class TrainingResult(NamedTuple):
 
 
 def training_device() -> torch.device:
-    return choose_device("cpu" if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" else None)
+    """This process's own, under `accelerate launch`."""
+    device = choose_device("cpu" if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" else None)
+    return device if device.type == "cpu" else torch.device(device.type, max(0, int(os.environ.get("LOCAL_RANK", 0))))
 
 
 def is_mixed(wanted: bool | None) -> bool:

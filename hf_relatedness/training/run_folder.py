@@ -13,7 +13,7 @@ from hf_relatedness.outputs import remove, staged
 _MODEL_FILES = (
     *("config.json", "generation_config.json", "model.safetensors*", "model-*.safetensors"),
     *("tokenizer.json", "tokenizer_config.json", "chat_template.jinja"),
-    *("adapter", "adapter_config.json", "adapter_model.safetensors"),
+    *("adapter", "adapter_config.json", "adapter_model.safetensors", "style.json"),
 )
 
 

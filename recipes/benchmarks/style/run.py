@@ -12,7 +12,7 @@ sys.path.append(str(Path(__file__).parents[2]))
 from scored_styles import HEADER, NAMES, about, cells, drawn, kept, utterances
 
 TOKENS = 48
-PLAIN_LORA = StyleSettings(cues=False, words=0, epochs=1)
+PLAIN_LORA = StyleSettings(cues=False, words=0, epochs=1, scale=1)
 
 
 def persona(name, lines):
