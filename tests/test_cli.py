@@ -98,6 +98,7 @@ def test_index_with_no_data_saves_the_default_one(run, default_index):
         ("reply hi --plain --model sentence-transformers/all-MiniLM-L6-v2", "cannot write text"),
         ("reply hi --model model --index model", "model is not an index"),
         ("chat --model model --index nowhere", "no such index folder: nowhere"),
+        ("train --corpus empty --output empty/out", "inside the input folder"),
         ("index --corpus missing.csv --output out", "no such file"),
         ("index --corpus in.jsonl --output out --column response", "takes a role and a name"),
         ("style --corpus in.jsonl --output out --speaker Ann", "names no speakers"),

@@ -33,6 +33,7 @@ def index(
     from hf_relatedness.index.pairs import PairIndex
 
     require_free(output, overwrite)
+    options.require_apart(corpus, output)
     pairs, files = corpus and options.dialogues(corpus, encoding, columns, split), corpus or graph
     if graph and not is_data_set(graph):
         require_file(graph)

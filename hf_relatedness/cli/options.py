@@ -125,6 +125,14 @@ def dialogues(
     return Dialogues(source, encoding=encoding, columns=roles, split=split, on_read=on_read)
 
 
+def require_apart(source: Path | None, output: Path) -> None:
+    """What is written into a folder of dialogue would be read as dialogue, or replace some."""
+    if source and source.exists() and output.exists() and output.samefile(source):
+        raise InputError(f"--output {output} is the input; choose another place")
+    if source and source.is_dir() and output.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"--output {output} is inside the input folder; choose another place")
+
+
 def load_responder(**flags: Any) -> "Responder":
     require_at_least("alpha", flags.get("alpha") or 0, 0)  # before the seconds that importing torch takes
     terminal.quiet_libraries()

@@ -143,10 +143,7 @@ def _sink(output: Path | None, source: Path | None, job: str | None) -> Iterator
         return
     if output.is_dir():
         raise InputError(f"--output {output} is a folder, not a file")
-    if source and source.is_file() and output.exists() and output.samefile(source):
-        raise InputError(f"--output {output} is the input; choose another file")
-    if source and source.is_dir() and output.resolve().is_relative_to(source.resolve()):
-        raise InputError(f"--output {output} is inside the input folder; choose another place")
+    options.require_apart(source, output)
     if job and not is_stream(output):
         with resumable_lines(output, job) as opened:
             yield opened

@@ -68,6 +68,7 @@ def style(
         mixed_precision,
         seed,
     )
+    options.require_apart(corpus, output)
     dialogues = options.dialogues(corpus, encoding, columns, split, on_read=None)
     speech = read_speaker(dialogues, speaker)  # before torch is imported
     terminal.note(dialogues.summary + f" {len(speech.pairs):,} are of {speaker}." * (speaker is not None))

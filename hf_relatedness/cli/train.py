@@ -54,6 +54,7 @@ def train(
     split: options.Split = "train",
 ) -> None:
     """Train the papers' recurrent seq2seq on a dialogue corpus."""
+    options.require_apart(corpus, output)
     train_pairs = options.dialogues(corpus, encoding, columns, split)
     valid_pairs = valid and options.dialogues(valid, encoding, columns, "validation")
     if vectors:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from hf_relatedness.data import scripts, subtitles
+from hf_relatedness.data.columns import COLUMNS, Columns
 from hf_relatedness.data.containers import EXTENSIONS, TEXT, Header, read_contents
 from hf_relatedness.data.data_sets import is_data_set, load_data_set, split_of
-from hf_relatedness.data.layouts import COLUMNS, END_OF_TURN, Layouts
+from hf_relatedness.data.layouts import END_OF_TURN, Layouts
 from hf_relatedness.data.lines import STANDARD_INPUT, extension
 from hf_relatedness.data.turns import ASSISTANTS, USERS, Exchange, Skipped, Turn, exchanges_of
 from hf_relatedness.errors import LONGEST_TEXT, InputError, require_one_of
@@ -85,7 +86,7 @@ class Dialogues:
         """Every utterance, with its response if it has one. A user's answer to an assistant counts if `of_users`."""
         self.skipped.clear()
         self._found, self._counts = {}, [0, 0]
-        for exchange in self._read(Layouts(self._columns, needs_responses, self.skipped), of_users):
+        for exchange in self._read(Layouts(Columns(self._columns, needs_responses), self.skipped), of_users):
             self._counts[0] += 1
             if len(exchange[0]) > LONGEST_TEXT or len(exchange[1] or "") > LONGEST_TEXT:
                 place = f"{self.name}, pair {self._counts[0]:,}"
@@ -135,7 +136,9 @@ class Dialogues:
 
     def _file(self, path: Path, layouts: Layouts) -> Iterator[Exchange]:
         is_numbered = bool(self._columns) and all(map(str.isdecimal, self._columns.values()))
-        contents = read_contents(path, Header(None if is_numbered else layouts.rank, layouts.wanted), self._encoding)
+        contents = read_contents(
+            path, Header(None if is_numbered else layouts.columns.rank, layouts.columns.wanted), self._encoding
+        )
         if contents.container == TEXT:
             yield from self._text(line for _, line in contents.items)
             return

@@ -23,7 +23,12 @@ def read_json(path: Path, pieces: Iterator[str], unwrap: bool) -> Iterator[tuple
         start = _BETWEEN.match(text, place).end()  # type: ignore[union-attr]
         line += text.count("\n", place, start)
         if start == len(text):
-            if not (text := next(pieces, "")):
+            for text in pieces:
+                if (value := _flat_record(text)) is None:
+                    break
+                yield line, value
+                line += 1
+            else:
                 break
             place = 0
         elif unwrap and text[start] == "[]"[is_in_array]:
@@ -44,6 +49,17 @@ def parse(text: str) -> Any:
     except (ValueError, RecursionError):
         return None
     return value
+
+
+def _flat_record(text: str) -> Any:
+    """The usual line of JSON Lines, which needs no checks; None for any other."""
+    if text[0] != "{" or not text.endswith("}\n") or "[" in text or "\\u" in text or text.count("{") > 1:
+        return None
+    try:
+        value, end = _DECODER.raw_decode(text)
+    except ValueError:
+        return None
+    return value if end == len(text) - 1 else None
 
 
 def _value(path: Path, text: str, start: int, pieces: Iterator[str], line: int) -> tuple[str, int, Any, int]:
