@@ -28,7 +28,7 @@ from scored_styles import HEADER, NAMES, about, cells, drawn, interval, kept, ut
 BEAM = Strategy({"num_beams": 10, "length_penalty": 1.0, "early_stopping": True})  # the paper's, for evaluation
 SIZES = (25, 50, 100, 200, 400)
 FORMS = {"Transfer": "paper", "Default": "default"}
-STRENGTHS = (("Transfer", 0.5), ("Transfer", 0.75), ("Default", 1.25))  # to compare at like rates of style
+STRENGTHS = (("Transfer", 0.75), ("Default", 1.25))  # to compare at like rates of style
 TOKENS = 40
 
 
