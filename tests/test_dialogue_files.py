@@ -131,7 +131,7 @@ def test_a_speakers_pairs_are_the_lines_after_someone_elses(tmp_path, name, cont
 def test_a_missing_or_unknown_speaker_gets_those_found(tmp_path):
     path = write(tmp_path, *WITH_SPEAKERS[4])
     with pytest.raises(
-        InputError, match=r"no speaker 'Anne' \(did you mean 'Ann'\?\) who replies; it has Ann \(2\), Bob \(1\)"
+        InputError, match=r"no speaker 'Anne' who replies \(did you mean 'Ann'\?\); it has Ann \(2\), Bob \(1\)"
     ):
         read_speaker(path, "Anne")
     with pytest.raises(InputError, match="choose one with --speaker: Ann"):

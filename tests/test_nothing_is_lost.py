@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from hf_relatedness import InputError, RelatednessIndex, Responder
+from hf_relatedness import InputError, RelatednessIndex, Responder, lexicon
 from hf_relatedness.errors import LONGEST_TEXT
 from hf_relatedness.outputs import resumable_lines
 
@@ -140,3 +141,19 @@ def test_any_utterance_gets_finite_scores_and_a_reply(subwords, index, text):
     ids = torch.tensor([responder._prompter.encode([utterance])], device=tiny.DEVICE)
     assert processors(ids, torch.randn(1, len(subwords), device=tiny.DEVICE)).isfinite().all()
     assert list(map(type, responder.reply([text, utterance]))) == [str, str]
+
+
+def test_a_graph_is_read_and_explained_with_no_network(tmp_path, monkeypatch):
+    (tmp_path / "graph.csv").write_text("/a/[x]\t/r/IsA\t/c/en/dog/n\t/c/en/pet\t{}\n")
+    monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("it went to the network"))
+    assert RelatednessIndex.from_graph(tmp_path / "graph.csv").explain("my dog", "pet").path == (("dog", "IsA", "pet"),)
+
+
+def test_two_first_runs_at_once_leave_one_whole_cached_index(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.cached_assets_path", lambda *_: tmp_path)
+    listed = lexicon.commonest_content_words("en", 150)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: RelatednessIndex.from_encoder(words=listed), range(2))
+    (cached,) = (path for path in tmp_path.iterdir() if path.is_dir())
+    assert RelatednessIndex.from_pretrained(cached).related("kids") == first.related("kids") == second.related("kids")
+    assert first.related("kids")

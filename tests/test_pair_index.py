@@ -120,7 +120,7 @@ def test_another_language_is_said_once_with_the_way_out():
         ({"pairs": []}, "has no pair"),
         ({"pairs": PAIRS, "graph": nx.Graph()}, "no edges"),
         ({"pairs": PAIRS, "graph": nx.Graph([("猫", "魚")])}, "same language"),
-        ({"pairs": PAIRS, "graph": 3}, "a file or a networkx graph"),
+        ({"pairs": PAIRS, "graph": 3}, "edges or a networkx graph"),
         ({"pairs": PAIRS, "form": "exact"}, "form must be one of default, paper"),
         ({"pairs": None, "graph": GRAPH, "form": "paper"}, "needs a corpus"),
     ],

@@ -71,7 +71,8 @@ def tune(
     points_for(options.listed(strategies or "light-antilm"))  # to refuse a bad grid before the model loads
     limits = Limits(max_echo, max_repeats, max_surprisal, max_length)
     files = _files(output, source, overwrite)
-    utterances = [exchange.utterance for exchange in options.dialogues(source, encoding, columns, split).exchanges()]
+    dialogues = options.dialogues(source, encoding, columns, split, on_read=None)
+    utterances = [exchange.utterance for exchange in dialogues.exchanges()]
     chosen = Settings(model, index, backward_model, system, form or "default", alpha=0.0)
     responder = options.load_responder(
         model=model,
@@ -109,6 +110,7 @@ def tune(
         chosen = replace(chosen, form="default")
     _save(tuning, chosen, *files)
     print(_summary(tuning))
+    terminal.note(dialogues.summary)
     terminal.note(f"Saved {files[0]}. Use it with: hf-relatedness chat --settings {output}")
 
 

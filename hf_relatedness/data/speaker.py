@@ -40,7 +40,7 @@ def read_speaker(source: PairSource, speaker: str | None = None) -> Speech:
             close = [shown[name] for name in difflib.get_close_matches(wanted, counts, 1)]
             guess = f" (did you mean {close[0]!r}?)" if close else ""
             raise InputError(
-                f"{dialogues.name} has no speaker {speaker!r}{guess} who replies; it has {_listed(counts, shown)}"
+                f"{dialogues.name} has no speaker {speaker!r} who replies{guess}; it has {_listed(counts, shown)}"
             )
         exchanges = [own for own in exchanges if own.speaker in chosen]
 

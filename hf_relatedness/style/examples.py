@@ -17,9 +17,9 @@ SHARED, PADDING = 0, -1  # the `owners` of tokens that belong to no one example
 
 _ROW_TOKENS = 320  # beyond this, attention over a row costs more than another copy of the shared start
 _WIDTH_MULTIPLE = 16  # few distinct shapes: the CPU's matrix library compiles a kernel for each
-# Not after "Mr" or an initial, nor before a small letter.
+# Not after "Mr" or an initial.
 SENTENCE_END = re.compile(
-    r"""(?:(?<!\b[A-HJ-Z])(?<!\b[DJMS][rst])(?<!\bMrs)(?<!\bProf)(?<!\.\w)\.(?! [a-z])|[!?;])"""
+    r"""(?:(?<!\b[A-HJ-Z])(?<!\b[DJMS][rst])(?<!\bMrs)(?<!\bProf)(?<!\.\w)\.|[!?;])"""
     r"""["'”’)]*(?=\s|$)|[。！？][」』）]*"""
 )
 _MOST_CHARACTERS_A_TOKEN = 16
