@@ -19,6 +19,11 @@ def require_at_least(name: str, value: float, lowest: float) -> None:
         raise InputError(f"{name} must be a finite number, {lowest} or more, not {value}")
 
 
+def require_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"seed must be from 0 to 2**32 - 1, not {seed}")
+
+
 def require_one_of(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")

@@ -70,12 +70,11 @@ class Prompter:
     def encode_reply(self, text: str) -> list[int]:
         """`text` as the model would write it after a prompt, up to the longest reply."""
         text = " " * self.ends_at_line_break + self._as_text(text[: self._longest_reply * _MOST_CHARACTERS_A_TOKEN])
-        ids: list[int] = self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
-        return ids[: self._longest_reply]
+        return self._ids(text)[: self._longest_reply]
 
     def count(self, text: str) -> int:
         """The tokens of `text` alone."""
-        return len(self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+        return len(self._ids(text))
 
     @cached_property
     def endings(self) -> set[int]:
@@ -99,9 +98,10 @@ class Prompter:
 
     def _render(self, turns: Sequence[str]) -> list[int]:
         if self._tokenizer.chat_template:
-            text, add_special_tokens = self._chat(turns), False
-        else:
-            text, add_special_tokens = self._transcript(turns), True
+            return self._ids(self._chat(turns))
+        return self._ids(self._transcript(turns), add_special_tokens=True)
+
+    def _ids(self, text: str, add_special_tokens: bool = False) -> list[int]:
         ids: list[int] = self._tokenizer(text, add_special_tokens=add_special_tokens, verbose=False)["input_ids"]
         return ids
 

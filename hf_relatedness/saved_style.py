@@ -17,6 +17,7 @@ from transformers.utils.peft_utils import find_adapter_config_file
 from hf_relatedness.added_words.change import start_words
 from hf_relatedness.errors import InputError, first_line
 from hf_relatedness.pretrained import load_generator, load_tokenizer, loading
+from hf_relatedness.versioned import read_versioned
 
 FORMAT = "hf-relatedness-style"
 FORMAT_VERSION = 1
@@ -45,12 +46,7 @@ class SavedStyle:
         if not (folder / FILE_NAME).is_file():
             raise InputError(f"{folder} is not a style: it has no {FILE_NAME}; see `hf-relatedness style`")
         try:
-            content = json.loads((folder / FILE_NAME).read_bytes())
-            if content.pop("format", None) != FORMAT:
-                raise ValueError("it is not a file that `hf-relatedness style` wrote")
-            if content.pop("format_version", None) != FORMAT_VERSION:
-                raise ValueError("it is in a newer format; upgrade hf-relatedness")
-            style = cls(**content)
+            style = cls(**read_versioned(folder / FILE_NAME, FORMAT, FORMAT_VERSION, "style"))
             numbers = [
                 *(type(token) is int for token in style.words.values()),
                 *(type(w) is float for w in style.base_weights),

@@ -10,6 +10,7 @@ from hf_relatedness.decoding.strategies import Strategy
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form, require_form
 from hf_relatedness.outputs import staged
+from hf_relatedness.versioned import read_versioned
 
 FORMAT = "hf-relatedness-settings"
 FORMAT_VERSION = 1
@@ -65,11 +66,7 @@ class Settings:
         if not path.is_file():
             raise InputError(f"no such settings file: {path}; see `hf-relatedness tune`")
         try:
-            content = json.loads(path.read_bytes())
-            if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
-                raise ValueError("it is not a file that `hf-relatedness tune` wrote")
-            if content.pop("format_version", None) != FORMAT_VERSION:
-                raise ValueError("it is in a newer format; upgrade hf-relatedness")
+            content = read_versioned(path, FORMAT, FORMAT_VERSION, "tune")
             for name in _NAMES:
                 if str(content.get(name)).startswith("./"):
                     content[name] = os.path.normpath(path.resolve().parent / content[name])

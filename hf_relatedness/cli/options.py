@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _MODEL, _STEERING, SCORING = "Model", "Steering", "Scores that run a model"
 
-_READING = "Reading files"
+_READING, TRAINING = "Reading files", "Training"
 
 CORPUS_HELP = "Dialogue: a table, JSON, a script, subtitles, a folder of them or a Hub data set."
 Encoding = Annotated[
@@ -97,6 +97,10 @@ Settings = Annotated[
     Path | None, Option(help="What `tune` saved. Other flags take precedence.", rich_help_panel=_STEERING)
 ]
 
+MixedPrecision = Annotated[
+    bool | None, Option(help="bfloat16.", show_default="where the hardware has it", rich_help_panel=TRAINING)
+]
+
 Judge = Annotated[
     str | None,
     Option(help="For surprisal.", show_default="SmolLM2-360M-Instruct, or gpt2 for that", rich_help_panel=SCORING),
@@ -105,6 +109,11 @@ Encoder = Annotated[
     str | None,
     Option(help="For the on-topic rate.", show_default="e5-small-v2, for English", rich_help_panel=SCORING),
 ]
+
+
+def setting(text: str, default: str | bool = True, panel: str = TRAINING, **limits: Any) -> Any:
+    """A flag of `train` or `style`."""
+    return Option(help=text, show_default=default, rich_help_panel=panel, **limits)
 
 
 def listed(text: str) -> list[str]:

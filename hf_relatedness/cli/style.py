@@ -1,17 +1,14 @@
 """`hf-relatedness style`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
+from hf_relatedness.cli.options import setting
 from hf_relatedness.forms import Form
-
-
-def _setting(text: str, default: str | bool = True) -> Any:
-    return Option(help=text, show_default=default, rich_help_panel="Training")
 
 
 def style(
@@ -26,24 +23,22 @@ def style(
     system: options.System = None,
     trust_remote_code: options.TrustRemoteCode = False,
     index: options.Index = None,
-    form: Annotated[Form, _setting("'paper' is the procedure of Akama et al.")] = "default",
-    method: Annotated[
-        Literal["lora", "full"] | None, _setting("What is trained.", "lora; full for the seq2seq")
-    ] = None,
-    rank: Annotated[int, _setting("LoRA's.")] = 16,
-    words: Annotated[int | None, _setting("The most words that get a token.", "100; 500 for the seq2seq")] = None,
-    swap: Annotated[bool | None, _setting("They take the slots of the rarest.", "in the paper's form")] = None,
-    cues: Annotated[bool | None, _setting("Make up utterances on each line's subject.", "on")] = None,
-    epochs: Annotated[int | None, _setting("Passes over the lines.", "by their number")] = None,
-    max_steps: Annotated[int | None, _setting("In place of --epochs.", "none")] = None,
-    batch_size: Annotated[int | None, _setting("Pairs a step, over all processes.", "8; 16 for the seq2seq")] = None,
-    learning_rate: Annotated[float | None, _setting("Adam's.", "0.001; 0.0001 for a whole transformer")] = None,
+    form: Annotated[Form, setting("'paper' is the procedure of Akama et al.")] = "default",
+    method: Annotated[Literal["lora", "full"] | None, setting("What is trained.", "lora; full for the seq2seq")] = None,
+    rank: Annotated[int, setting("LoRA's.")] = 16,
+    words: Annotated[int | None, setting("The most words that get a token.", "100; 500 for the seq2seq")] = None,
+    swap: Annotated[bool | None, setting("They take the slots of the rarest.", "in the paper's form")] = None,
+    cues: Annotated[bool | None, setting("Make up utterances on each line's subject.", "on")] = None,
+    epochs: Annotated[int | None, setting("Passes over the lines.", "by their number")] = None,
+    max_steps: Annotated[int | None, setting("In place of --epochs.", "none")] = None,
+    batch_size: Annotated[int | None, setting("Pairs a step, over all processes.", "8; 16 for the seq2seq")] = None,
+    learning_rate: Annotated[float | None, setting("Adam's.", "0.001; 0.0001 for a whole transformer")] = None,
     max_length: Annotated[
-        int | None, _setting("Tokens read of an utterance or a line.", "48; 144 for Japanese subwords")
+        int | None, setting("Tokens read of an utterance or a line.", "48; 144 for Japanese subwords")
     ] = None,
-    scale: Annotated[float | None, _setting("What is kept of the trained LoRA adapter.", "0.75")] = None,
-    mixed_precision: Annotated[bool | None, _setting("bfloat16.", "where the hardware has it")] = None,
-    seed: Annotated[int, _setting("For the split, the cues and the order.")] = 0,
+    scale: Annotated[float | None, setting("What is kept of the trained LoRA adapter.", "0.75")] = None,
+    mixed_precision: options.MixedPrecision = None,
+    seed: Annotated[int, setting("For the split, the cues and the order.")] = 0,
     encoding: options.Encoding = None,
     columns: options.Columns = None,
     split: options.Split = "train",

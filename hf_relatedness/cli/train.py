@@ -11,15 +11,15 @@ from hf_relatedness.cli import options
 from hf_relatedness.data.dialogue import Dialogues
 from hf_relatedness.data.lines import require_file
 
-_MODEL, _TRAINING = "Model (by default, that of Aso et al.)", "Training"
+_MODEL, _TRAINING = "Model (by default, that of Aso et al.)", options.TRAINING
 
 
 def _size(text: str, default: str, panel: str = _MODEL) -> Any:
-    return Option(min=1, help=text, show_default=default, rich_help_panel=panel)
+    return options.setting(text, default, panel, min=1)
 
 
 def _setting(text: str, default: str, panel: str = _MODEL) -> Any:
-    return Option(help=text, show_default=default, rich_help_panel=panel)
+    return options.setting(text, default, panel)
 
 
 def train(
@@ -47,7 +47,7 @@ def train(
     eval_steps: Annotated[int | None, _size("Validate and save this often.", "1,000, or each epoch", _TRAINING)] = None,
     patience: Annotated[int | None, _size("Stop after this many validations with no gain.", "4", _TRAINING)] = None,
     max_length: Annotated[int | None, _size("Tokens read of an utterance or a response.", "64", _TRAINING)] = None,
-    mixed_precision: Annotated[bool | None, _setting("bfloat16.", "where the hardware has it", _TRAINING)] = None,
+    mixed_precision: options.MixedPrecision = None,
     seed: Annotated[int | None, _setting("For the split, the weights and the order.", "0", _TRAINING)] = None,
     encoding: options.Encoding = None,
     columns: options.Columns = None,

@@ -12,7 +12,7 @@ from hf_relatedness.data import scripts, subtitles
 from hf_relatedness.data.columns import COLUMNS, Columns
 from hf_relatedness.data.containers import EXTENSIONS, TEXT, Header, read_contents
 from hf_relatedness.data.data_sets import is_data_set, load_data_set, split_of
-from hf_relatedness.data.layouts import END_OF_TURN, Layouts
+from hf_relatedness.data.layouts import END_OF_TURN, Layouts, marked_turns
 from hf_relatedness.data.lines import STANDARD_INPUT, extension
 from hf_relatedness.data.turns import ASSISTANTS, USERS, Exchange, Skipped, Turn, exchanges_of
 from hf_relatedness.errors import LONGEST_TEXT, InputError, require_one_of
@@ -57,11 +57,7 @@ class Dialogues:
             raise InputError(f"no such file: {source}")
         if not (self._path or isinstance(source, Iterable)):
             raise InputError(f"dialogue is a file, a folder, a data set or a list, not a {type(source).__name__}")
-        self.name = (
-            "the data"
-            if self._path is None
-            else str(self._path).replace("-", "standard input", self._path == STANDARD_INPUT)
-        )
+        self.name = "standard input" if self._path == STANDARD_INPUT else str(self._path or "the data")
         self.skipped: Skipped = Counter()
         self._found: dict[str, None] = {}
         self._counts = [0, 0]  # utterances, and those with a response
@@ -151,7 +147,7 @@ class Dialogues:
         lines = chain(head, lines)
         turns: Iterable[Turn | None]
         if any(END_OF_TURN in line for line in head):
-            dialogues = (line.strip().removesuffix(END_OF_TURN).split(END_OF_TURN) for line in lines if line.strip())
+            dialogues = (marked_turns(line.strip()) for line in lines if line.strip())
             layout = f"{END_OF_TURN} dialogues"
             turns = (turn for texts in dialogues for turn in (*(Turn(None, text) for text in texts), None))
         elif subtitles.are_subtitles(head):

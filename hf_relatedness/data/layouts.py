@@ -109,7 +109,7 @@ class Layouts:
         turns = list(turns) if is_list(turns) else turns
         if isinstance(turns, str):  # as a table's cell holds it
             if END_OF_TURN in turns:
-                turns = turns.removesuffix(END_OF_TURN).split(END_OF_TURN)
+                turns = marked_turns(turns)
             elif scripts.is_script(lines := turns.splitlines()):
                 return exchanges_of(scripts.script_turns(lines, lines, self._skipped), self._skipped)
             else:
@@ -119,12 +119,13 @@ class Layouts:
             return ()
         if isinstance(turns, str) or not isinstance(turns, Sequence):
             raise InputError(f"a dialogue must be a list of turns, not {turns!r:.60}")
-        if all(isinstance(turn, Mapping) and _is_nested(self.columns.plan(tuple(turn)), turn) for turn in turns):
+        if all(isinstance(turn, Mapping) and _is_nested(self.columns.plan(tuple(turn))) for turn in turns):
             return self.exchanges(enumerate(turns, 1), "item")
         said = [own for turn in turns for own in self._turn(turn)]
         roles = [(turn.speaker or "").lower() for turn in said]
-        while len(said) > 2 and roles[0] in ASSISTANTS and USERS.intersection(roles):  # a greeting answers nothing
-            said, roles = said[1:], roles[1:]
+        if USERS.intersection(roles):  # a greeting answers nothing
+            greetings = next(place for place, role in enumerate(roles) if role not in ASSISTANTS)
+            said = said[min(greetings, max(0, len(said) - 2)) :]
         if len(said) == 1 and not self.columns.needs_responses:
             return [Exchange(said[0].text)]
         return exchanges_of(said, self._skipped)
@@ -143,13 +144,17 @@ class Layouts:
         return [Turn(speaker.strip() or None if speaker else None, text or "")]
 
 
+def marked_turns(text: str) -> list[str]:
+    return text.removesuffix(END_OF_TURN).split(END_OF_TURN)
+
+
 def _mark(value: Any) -> str:
     return "" if value is None or value != value else str(value)
 
 
-def _is_nested(plan: Plan | None, item: Mapping[Any, Any]) -> bool:
+def _is_nested(plan: Plan | None) -> bool:
     """Whether an item of a list of turns is a pair or a dialogue by itself."""
-    return plan is not None and plan.layout in ("pairs", "dialogues") and bool(item)
+    return plan is not None and plan.layout in ("pairs", "dialogues")
 
 
 @lru_cache(64)

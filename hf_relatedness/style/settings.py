@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self
 
-from hf_relatedness.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_seed
 from hf_relatedness.forms import Form, require_form
 
 Method = Literal["lora", "full"]
@@ -38,11 +38,10 @@ class StyleSettings:
         if self.method is not None:
             require_one_of("method", self.method, ("lora", "full"))
         lowest = dict.fromkeys(("rank", "epochs", "max_steps", "batch_size"), 1)
-        for name, least in (lowest | {"words": 0, "learning_rate": 0, "scale": 0, "max_length": 4, "seed": 0}).items():
+        for name, least in (lowest | {"words": 0, "learning_rate": 0, "scale": 0, "max_length": 4}).items():
             if getattr(self, name) is not None:
                 require_at_least(name, getattr(self, name), least)
-        if self.seed >= 2**32:
-            raise InputError(f"seed must be from 0 to 2**32 - 1, not {self.seed}")
+        require_seed(self.seed)
 
     def filled(self, pairs: int, is_recurrent: bool, language: str) -> Self:
         is_paper = self.form == "paper"

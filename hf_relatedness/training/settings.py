@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from hf_relatedness.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.errors import require_at_least, require_one_of, require_seed
 
 # Akama et al. state no learning rate; theirs here is Adam's usual one.
 _PRESETS: dict[str, dict[str, Any]] = {
@@ -30,8 +30,7 @@ class TrainingSettings:
             if getattr(self, name) is not None:
                 require_at_least(name, getattr(self, name), 1)
         require_at_least("learning_rate", self.learning_rate, 0)
-        if not 0 <= self.seed < 2**32:
-            raise InputError(f"seed must be from 0 to 2**32 - 1, not {self.seed}")
+        require_seed(self.seed)
 
     @classmethod
     def from_preset(cls, name: str, **changes: Any) -> Self:

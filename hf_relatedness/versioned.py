@@ -1,0 +1,15 @@
+"""JSON files that name their format and its version."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+
+def read_versioned(path: Path, name: str, version: int, command: str) -> dict[str, Any]:
+    """The content without those two fields. Raises ValueError if it is not of that format, which `command` writes."""
+    content = json.loads(path.read_bytes())
+    if not isinstance(content, dict) or content.pop("format", None) != name:
+        raise ValueError(f"it is not a file that `hf-relatedness {command}` wrote")
+    if content.pop("format_version", None) != version:
+        raise ValueError("it is in a newer format; upgrade hf-relatedness")
+    return content
