@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_relatedness.likelihood import Ids, log_likelihoods
+from hf_relatedness.likelihood import log_likelihoods
+from hf_relatedness.model_rows import Ids
 from hf_relatedness.prompts import Prompter
 
 

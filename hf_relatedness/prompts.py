@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from hf_relatedness.errors import InputError
+from hf_relatedness.index.vocabulary import Vocabulary
 
 DEFAULT_SYSTEM = "You are a friendly person having a casual chat. React to what you hear, in a sentence or two."
 
@@ -40,7 +41,7 @@ class Prompter:
         forced = getattr(model.generation_config, "forced_bos_token_id", None)  # BART's
         self.reply_start: list[int] = [] if forced is None else [forced]
         self._own_ends = model.generation_config.eos_token_id
-        self._longest_reply = max_new_tokens
+        self.longest_reply = max_new_tokens
         markers = sorted((str(token) for token in tokenizer.added_tokens_decoder.values()), key=len, reverse=True)
         markers = [re.escape(marker) for marker in markers if marker.startswith(("<", "["))]
         self._marker = re.compile("|".join(markers)) if markers else None
@@ -69,8 +70,8 @@ class Prompter:
 
     def encode_reply(self, text: str) -> list[int]:
         """`text` as the model would write it after a prompt, up to the longest reply."""
-        text = " " * self.ends_at_line_break + self._as_text(text[: self._longest_reply * _MOST_CHARACTERS_A_TOKEN])
-        return self._ids(text)[: self._longest_reply]
+        text = " " * self.ends_at_line_break + self._as_text(text[: self.longest_reply * _MOST_CHARACTERS_A_TOKEN])
+        return self._ids(text)[: self.longest_reply]
 
     def count(self, text: str) -> int:
         """The tokens of `text` alone."""
@@ -81,6 +82,12 @@ class Prompter:
         """The special tokens that end a reply."""
         own = self._own_ends
         return {*(own if isinstance(own, list) else [own]), self._tokenizer.eos_token_id} - {None}
+
+    @cached_property
+    def stops(self) -> list[int]:
+        """Every token that ends a reply."""
+        texts = Vocabulary.of(self._tokenizer).texts if self.ends_at_line_break else ()
+        return sorted(self.endings | {token for token, text in enumerate(texts) if text.endswith("\n")})
 
     @cached_property
     def end_of_reply(self) -> int:

@@ -2,34 +2,28 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from inspect import signature
 from pathlib import Path
 from typing import Any, Self
 
 import torch
-from transformers import LogitsProcessorList
 
-from hf_relatedness.decoding.diverse_groups import DiverseGroups
-from hf_relatedness.decoding.fast_generate import fast_generate
-from hf_relatedness.decoding.processor import ReplyProcessor, sure_from
 from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
-from hf_relatedness.decoding.streamer import ReplyStreamer
-from hf_relatedness.decoding.thinking import CLOSING
-from hf_relatedness.decoding.varied_opening import VariedOpening
 from hf_relatedness.defaults import DEFAULT_ALPHAS, DEFAULT_MODEL, STRENGTHS, Strength
 from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
 from hf_relatedness.forms import Form, require_form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.explanation import Explanation
 from hf_relatedness.index.subject import Leaning, Messages, Subjects, as_messages
-from hf_relatedness.index.vocabulary import Vocabulary
 from hf_relatedness.intent import Intent, intent_of
 from hf_relatedness.mmi_bidi import MMIBidi
-from hf_relatedness.prompt_batch import batch_inputs
 from hf_relatedness.prompts import Prompter, is_t5
+from hf_relatedness.recent import recent
+from hf_relatedness.reply_writer import Memory, ReplyWriter
+from hf_relatedness.request import Reply, Request
 from hf_relatedness.saved_style import FILE_NAME, OWN_LANGUAGE, OWN_STRATEGY, load_styled, put_on
 from hf_relatedness.seq2seq.modeling_recurrent import RecurrentSeq2SeqForConditionalGeneration
 from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
@@ -38,10 +32,10 @@ from hf_relatedness.steering import Steering, share_of_default
 
 Name = str | os.PathLike[str]
 
-_BATCH_SIZE = 32
+_BATCH_SIZE = 64
 _RECURRENT_BATCH_ROWS = 512  # its step is so cheap that the fixed cost of one counts
 _STYLES_KEPT = 8
-_BATCH_TOKENS = 16_384  # long prompts go in smaller batches
+_MEMORIES_KEPT = 4
 
 
 class Responder:
@@ -56,7 +50,8 @@ class Responder:
         alpha, form, topics, never, allow_offensive: as for `EntityEnhancer`. `alpha` is `strength` as a number, and
             the form holds for every processor.
         system: the system prompt. None is the default one, and "" is none.
-        batch_size: utterances generated together; by default 32, and more for the recurrent seq2seq.
+        batch_size: utterances generated together; by default 64, or 32 with several candidates each, and more for
+            the recurrent seq2seq.
         backward: for MMI-bidi, a model trained on reversed pairs, and its tokenizer. By default the model itself.
     """
 
@@ -104,15 +99,16 @@ class Responder:
             "batch_size": batch_size,
             "backward": backward,
         }
-        self._is_recurrent = isinstance(model, RecurrentSeq2SeqForConditionalGeneration)
-        rows = _RECURRENT_BATCH_ROWS // self.strategy.rows
-        self.batch_size = batch_size or (max(1, rows) if self._is_recurrent else _BATCH_SIZE)
+        self.batch_size = batch_size or _usual_batch_size(model, self.strategy)
         self._prompter = Prompter(model, tokenizer, system, max_new_tokens)
-        self._limits = _limits(tokenizer, self._prompter, max_new_tokens)
         reverse, its_prompter = model, self._prompter
         if backward is not None:
             reverse, its_prompter = backward[0].eval(), Prompter(*backward, system, max_new_tokens)
-        self._bidi = MMIBidi(model, reverse, its_prompter, self.strategy.backward_weight)
+        parts = model, tokenizer, self._prompter, self.strategy
+        steering = None if index is None else Steering(*parts, index, self.alpha, form, self.leaning)
+        bidi = MMIBidi(model, reverse, its_prompter, self.strategy.backward_weight)
+        self._writer = ReplyWriter(*parts, steering, bidi, self.batch_size)
+        self._memories: dict[Hashable, Memory] = {}
         self._turn = threading.RLock()
         self._styled: dict[tuple[str, float, int], Self] = {}
 
@@ -159,7 +155,7 @@ class Responder:
         """Another responder on the same loaded model, with these of the constructor's arguments changed."""
         dial: dict[str, Any] = {"strength": None, "alpha": None} if changes.keys() & {"strength", "alpha"} else {}
         other = type(self)(self.model, self.tokenizer, **self._given | dial | changes)
-        other._turn = self._turn
+        other._turn, other._memories = self._turn, self._memories
         return other
 
     def in_style(self, style: Name, strength: float = 1.0) -> Self:
@@ -170,12 +166,14 @@ class Responder:
         """
         file = Path(style) / FILE_NAME
         key = os.fspath(style), strength, file.stat().st_mtime_ns if file.is_file() else 0
+
+        def styled() -> Self:
+            other = type(self)(*put_on(self.model, self.tokenizer, style, strength), **self._given)
+            other._turn = self._turn
+            return other
+
         with self._turn:
-            if (other := self._styled.pop(key, None)) is None:
-                other = type(self)(*put_on(self.model, self.tokenizer, style, strength), **self._given)
-                other._turn = self._turn
-            self._styled = dict(list(self._styled.items())[1 - _STYLES_KEPT :]) | {key: other}
-        return other
+            return recent(self._styled, key, styled, _STYLES_KEPT)
 
     def reply(self, utterances: Sequence[str], *, seed: int | None = None) -> list[str]:
         """One reply for each utterance, in order. A seed makes sampling repeatable."""
@@ -184,17 +182,8 @@ class Responder:
     def candidates(self, utterances: Sequence[str], *, seed: int | None = None) -> list[list[str]]:
         """For each utterance, every distinct reply that the strategy chose among, best first."""
         require_texts("utterances", utterances)
-        candidates: list[list[str]] = [[] for _ in utterances]
-        with self._turn, _seeded(seed), _whole_rows(self.model):
-            prompts = [self._prompter.encode([utterance]) for utterance in utterances]
-            waiting = sorted(range(len(prompts)), key=lambda row: -len(prompts[row]))  # little padding in a batch
-            while waiting:
-                size = max(1, min(self.batch_size, _BATCH_TOKENS // max(1, len(prompts[waiting[0]]))))
-                rows, waiting = waiting[:size], waiting[size:]
-                found = self._candidates([prompts[row] for row in rows], [[utterances[row]] for row in rows])
-                for row, own in zip(rows, found, strict=True):
-                    candidates[row] = own
-        return candidates
+        requests = [Request([utterance]) for utterance in utterances]
+        return [[reply.text for reply in own] for own in self._write(requests, seed, None)]
 
     def reply_to_turns(
         self, turns: Sequence[str], *, on_text: Callable[[str], object] | None = None, seed: int | None = None
@@ -204,16 +193,17 @@ class Responder:
         The user's latest message steers most, and earlier ones fade. `on_text` gets the reply piece by piece as it
         is written, or whole if it is one of several candidates.
         """
-        require_texts("turns", turns)
-        if len(turns) % 2 == 0:
-            raise InputError("turns must begin and end with the user's")
-        streams = on_text is not None and self.strategy.rows == 1
-        with self._turn, _seeded(seed), _whole_rows(self.model):
-            streamer = ReplyStreamer(self.tokenizer, on_text) if on_text and streams else None
-            reply = self._candidates([self._prompter.encode(turns)], [list(turns[::2])], streamer)[0][0]
-        if on_text and not streams:
-            on_text(reply)
-        return reply
+        return self.answer([Request(turns, on_text=on_text)], seed=seed)[0].text
+
+    def answer(
+        self, requests: Sequence[Request], *, seed: int | None = None, remember_as: Hashable = None
+    ) -> list[Reply]:
+        """The replies to several conversations, which are written together.
+
+        Calls with the same `remember_as` read only what is new in a prompt. The last few are remembered, so give
+        another after a change to the model's weights.
+        """
+        return [own[0] for own in self._write(requests, seed, remember_as)]
 
     def explain(self, utterance: Messages, reply: str) -> list[Explanation]:
         """The words of `reply` that steering favoured, and why. `utterance` may be all the user's messages so far."""
@@ -222,62 +212,10 @@ class Responder:
             return []
         return Subjects(self.index, self.form, self.leaning).explain(utterance, reply)
 
-    @torch.inference_mode()
-    def _candidates(
-        self, prompts: list[list[int]], conversations: list[list[str]], streamer: ReplyStreamer | None = None
-    ) -> list[list[str]]:
-        groups, each = self.strategy.groups, self.strategy.rows
-        processors, may_rerank = self._processors([messages for messages in conversations for _ in range(groups)])
-        rows = self._generate([prompt for prompt in prompts for _ in range(groups)], processors, streamer)
-        found: dict[tuple[int, str], list[int]] = {}  # by utterance and text
-        for row, ids in enumerate(rows):
-            text: str = self.tokenizer.decode(ids, skip_special_tokens=True)
-            found.setdefault((row // each, text.rpartition(CLOSING)[2].strip()), ids)
-
-        ranked = [key for key in found if self.strategy.rerank and may_rerank[key[0] * groups]]
-        merits: dict[tuple[int, str], float] = {}
-        if ranked and self.index is not None:
-            asked, texts = [conversations[owner][-1] for owner, _ in ranked], [text for _, text in ranked]
-            if self.strategy.rerank == "pmi":
-                scores = self.index.score_replies(asked, texts)
-            else:
-                scores = self._bidi.scores(asked, [prompts[o] for o, _ in ranked], texts, [found[k] for k in ranked])
-            merits = dict(zip(ranked, scores.tolist(), strict=True))
-        candidates: list[list[str]] = [[] for _ in prompts]
-        for owner, text in sorted(found, key=lambda key: -merits.get(key, 0)):  # ties keep the search's order
-            candidates[owner].append(text)
-        return candidates
-
-    def _generate(
-        self, prompts: list[list[int]], processors: LogitsProcessorList, streamer: ReplyStreamer | None
-    ) -> list[list[int]]:
-        """The new tokens of each sequence, up to and with the one that ends it."""
-        arguments = self._limits | self.strategy.arguments()
-        arguments |= batch_inputs(self.model, prompts, arguments["pad_token_id"], arguments["num_return_sequences"])
-        if self._is_recurrent and not (streamer or self.strategy.is_sampled):
-            arguments["custom_generate"] = fast_generate
-        output = self.model.generate(logits_processor=processors, streamer=streamer, **arguments)
-        ends = set(self._limits["eos_token_id"] or ())
-        new = output[:, 1 if self.model.config.is_encoder_decoder else arguments["input_ids"].shape[1] :].tolist()
-        return [row[: next((place + 1 for place, token in enumerate(row) if token in ends), None)] for row in new]
-
-    def _processors(self, conversations: list[list[str]]) -> tuple[LogitsProcessorList, list[bool]]:
-        """For the rows of a batch; and which of them may be reranked."""
-        strategy, ends = self.strategy, self._limits["eos_token_id"] or ()
-        processors: list[ReplyProcessor] = []
-        may_rerank = [False] * len(conversations)
-        if self.index is not None:
-            parts = self.model, self.tokenizer, self._prompter, ends, self.index
-            steering = Steering(*parts, strategy, self.alpha, self.form, self.leaning)
-            processors, may_rerank = steering.processors(conversations)
-        if strategy.varied_words:
-            varied = VariedOpening(self.tokenizer, list(map("\n".join, conversations)), strategy.varied_words)
-            varied.sure_from = sure_from([intent_of(messages[-1]) for messages in conversations])
-            processors.append(varied)
-        if strategy.groups > 1:
-            groups = DiverseGroups(self.tokenizer, strategy.groups, strategy.beams, strategy.diversity_penalty, ends)
-            processors.append(groups)
-        return LogitsProcessorList(processors), may_rerank
+    def _write(self, requests: Sequence[Request], seed: int | None, remember_as: Hashable) -> list[list[Reply]]:
+        with self._turn, _seeded(seed):
+            memory = Memory() if remember_as is None else recent(self._memories, remember_as, Memory, _MEMORIES_KEPT)
+            return self._writer.write(requests, memory)
 
 
 def usual_strategy(model: Any, tokenizer: Any, form: Form) -> str:
@@ -313,24 +251,10 @@ def _check_settings(
     require_at_least("batch_size", 1 if batch_size is None else batch_size, 1)
 
 
-def _limits(tokenizer: Any, prompter: Prompter, max_new_tokens: int) -> dict[str, Any]:
-    """The arguments of `generate()` that say where a reply ends."""
-    ends = set(prompter.endings)
-    pad = next((token for token in (tokenizer.pad_token_id, *ends) if token is not None), 0)
-    if prompter.ends_at_line_break:
-        ends |= {token for token, text in enumerate(Vocabulary.of(tokenizer).texts) if text.endswith("\n")}
-    return {
-        "eos_token_id": sorted(ends) or None,
-        "pad_token_id": pad,
-        "min_new_tokens": 1,
-        "max_new_tokens": max_new_tokens,
-    }
-
-
-def _whole_rows(model: Any) -> AbstractContextManager[object]:
-    """Given a slice of the states, torch copies a frozen output layer for each row: gigabytes, under peft."""
-    head = model.get_output_embeddings()
-    return head.register_forward_pre_hook(lambda _, given: given[0].contiguous()) if head else nullcontext()
+def _usual_batch_size(model: Any, strategy: Strategy) -> int:
+    if isinstance(model, RecurrentSeq2SeqForConditionalGeneration):
+        return max(1, _RECURRENT_BATCH_ROWS // strategy.rows)
+    return _BATCH_SIZE // min(2, strategy.rows)
 
 
 @contextmanager

@@ -3,8 +3,11 @@
 import pytest
 import tiny
 import torch
+from transformers import LogitsProcessorList, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-from hf_relatedness import EntityEnhancer, InputError, MMIAntiLM, RepetitionSuppressor, Responder, fast_generate
+from hf_relatedness import EntityEnhancer, InputError, MMIAntiLM, RepetitionSuppressor, fast_generate
+from hf_relatedness.decoding.sampling import Sampler
+from hf_relatedness.quick_linear import quick_linear
 
 FILLER = [f"w{number}" for number in range(700)]  # several blocks of tokens
 TOKENIZER = tiny.trained_tokenizer(FILLER)
@@ -48,14 +51,61 @@ def test_ties_in_bfloat16_go_the_same_way():
     )
 
 
-def test_a_responder_takes_it_unless_it_streams():
-    responder = Responder(tiny.recurrent_model(TOKENIZER), TOKENIZER, INDEX, max_new_tokens=12)
-    streamed = [responder.reply_to_turns(["old", "turns", text], on_text=len) for text in UTTERANCES]
-    assert responder.reply(UTTERANCES) == streamed
+@pytest.mark.parametrize("search", [*SEARCHES, {"num_beams": 3, "do_sample": True, "top_p": 0.9}], ids=str)
+def test_so_it_does_for_transformers(model, words, index, search):
+    prompts = [f"{'a cat is not a dog ' * 4} {utterance}" for utterance in (*UTTERANCES, "guitar")]
+
+    def decode(**how):
+        torch.manual_seed(0)
+        processors = [MMIAntiLM(model, words), EntityEnhancer(index, words, prompts)]
+        settings = {"max_new_tokens": 60, "eos_token_id": [1, 7]} | search | how
+        batch = words(prompts, padding=True, return_tensors="pt").to(model.device)
+        return model.generate(**batch, logits_processor=processors, **settings).tolist()
+
+    assert decode(custom_generate=fast_generate) == decode()
 
 
-def test_sampling_is_refused_rather_than_ignored():
+def test_the_model_runs_only_rows_that_have_not_ended(words):
+    model, rows = tiny.model_for(words), []
+    model.model.embed_tokens.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0])))
+    batch = words(UTTERANCES[:3], padding=True, return_tensors="pt").to(model.device)
+    ends = {"eos_token_id": list(range(1, 8)), "max_new_tokens": 40, "suppress_tokens": [tiny.PAD]}
+    new = model.generate(**batch, **ends, custom_generate=fast_generate)[:, batch.input_ids.shape[1] :]
+    assert sum(rows) == (new != tiny.PAD).sum() < new.numel()
+
+
+@pytest.mark.parametrize("spread", [0.3, 3.0])  # a nucleus of thousands of tokens, or of a few
+@pytest.mark.parametrize("settings", [(1.0, 0, 1.0), (0.7, 5, 1.0), (0.8, 0, 0.6), (1.3, 20, 0.9), (1.0, 0, 0.0)])
+def test_samples_follow_the_stock_warpers(settings, spread):
+    torch.manual_seed(0)
+    scores = torch.randn(1, 1_500, device=tiny.DEVICE) * spread
+    scores[0, ::3] = -torch.inf
+    temperature, top_k, top_p = settings
+    warpers = [
+        TemperatureLogitsWarper(temperature),
+        *([TopKLogitsWarper(top_k)] if top_k else []),
+        TopPLogitsWarper(top_p),
+    ]
+    expected = LogitsProcessorList(warpers)(None, scores).softmax(-1)[0]
+    drawn = Sampler.taken_from(warpers).draw(scores.expand(4_000, -1))
+    assert not warpers
+    assert (expected[drawn] > 0).all()
+    shares, order = torch.bincount(drawn[:, 0], minlength=len(expected)) / len(drawn), expected.argsort()
+    assert (shares - expected)[order].cumsum(0).abs().max() < 0.03  # Kolmogorov–Smirnov, at p = 0.001
+
+
+@pytest.mark.parametrize("rows", [1, 3, 9])
+@pytest.mark.parametrize("layer", [(256, 256, True), (300, 257, False), (64, 2_048, True)], ids=str)
+def test_quick_layers_compute_the_same_and_leave_no_trace(layer, rows):
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(*layer), torch.randn(rows, 2, layer[0])[:, -1:]
+    with torch.no_grad(), quick_linear(layer):
+        found = layer(inputs)
+    torch.testing.assert_close(found, layer(inputs))
+    assert "forward" not in vars(layer)
+
+
+def test_what_it_cannot_return_is_refused_rather_than_ignored():
+    ids, model = torch.tensor([[5]], device=tiny.DEVICE), tiny.recurrent_model(TOKENIZER)
     with pytest.raises(InputError, match="use stock generate"):
-        tiny.recurrent_model(TOKENIZER).generate(
-            torch.tensor([[5]], device=tiny.DEVICE), do_sample=True, max_new_tokens=2, custom_generate=fast_generate
-        )
+        model.generate(ids, return_dict_in_generate=True, max_new_tokens=2, custom_generate=fast_generate)

@@ -5,8 +5,9 @@ import tiny
 import torch
 from transformers import AutoModelForCausalLM, MistralConfig
 
-from hf_relatedness import Conversation, InputError, Responder, prompt_batch
+from hf_relatedness import Conversation, InputError, Responder, Strategy, reply_writer
 from hf_relatedness.decoding.strategies import STRATEGIES
+from hf_relatedness.request import Request
 
 UTTERANCES = ["my laptop", "the dog is a dog and not a cat", "guitar"]
 
@@ -81,19 +82,69 @@ def test_bad_calls_name_the_cause(words, index):
         Responder.from_pretrained(strategy="best")
 
 
-@pytest.mark.parametrize("strategy", ["greedy", "beam", "mmi-antilm", "diverse-beam"])
-def test_running_the_system_prompt_once_changes_no_reply(model, words, index, strategy, monkeypatch):
-    shared = responder(model, words, index, strategy=strategy, system="a dog is not a cat and " * 6)
-    expected = shared.reply(UTTERANCES)
-    assert ("cache" in prompt_batch.batch_inputs(model, [[4] * 40] * 3, 0, 1)) != model.config.is_encoder_decoder
-    monkeypatch.setattr(prompt_batch, "_FEWEST_TOKENS_SAVED", 10**9)
-    assert shared.reply(UTTERANCES) == expected
+@pytest.mark.parametrize("form", ["default", "paper"])
+@pytest.mark.parametrize("strategy", ["greedy", "beam", "mmi-antilm", "diverse-beam", "mmi-bidi", "beam-sampling"])
+def test_the_fast_loop_changes_no_reply(model, words, index, strategy, form, monkeypatch):
+    shared = responder(model, words, index, strategy=strategy, form=form, system="a dog is not a cat and " * 6)
+    expected = shared.reply(UTTERANCES, seed=0)
+    monkeypatch.setattr(reply_writer, "can_generate_fast", lambda _: False)
+    assert shared.reply(UTTERANCES, seed=0) == expected
 
 
-def test_a_sliding_window_is_never_padded_inside():
+def test_a_sliding_window_is_never_padded_inside(words, index):
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1}
-    model = AutoModelForCausalLM.from_config(
-        MistralConfig(vocab_size=9, intermediate_size=8, sliding_window=4, **sizes)
+    config = MistralConfig(vocab_size=len(words), intermediate_size=8, sliding_window=4, initializer_range=1.0, **sizes)
+    windowed = responder(
+        AutoModelForCausalLM.from_config(config), words, index, strategy="mmi-antilm", system="a " * 70
     )
-    inputs = prompt_batch.batch_inputs(model, [[4] * 70, [4] * 71], 0, 1)
-    assert (list(inputs), inputs["attention_mask"][0, 0]) == (["input_ids", "attention_mask"], 0)
+    assert windowed.reply(UTTERANCES) == [windowed.reply([utterance])[0] for utterance in UTTERANCES]
+
+
+def test_a_conversation_reads_each_token_once(words, index):
+    model, read = tiny.model_for(words), []
+    model.model.embed_tokens.register_forward_hook(lambda _, inputs, __: read.append(inputs[0].numel()))
+    chat = Conversation(responder(model, words, index, strategy="mmi-antilm", system="a dog is not a cat"))
+    for _ in range(4):
+        read.clear()
+        reply = chat.say("my dog")
+    assert max(read) < 16 < len(chat.responder._prompter.encode(chat.turns[:-1])) / 2
+    assert reply == chat.responder.reply_to_turns(chat.turns[:-1])
+    chat.turns[0] = "guitar"
+    assert chat.say("my laptop") == chat.responder.reply_to_turns(chat.turns[:-1])
+
+
+def test_an_interrupted_pass_spoils_no_later_reply(words, index):
+    model = tiny.model_for(words)
+    chat = Conversation(responder(model, words, index))
+    chat.say("my dog")
+    with model.model.layers[1].register_forward_pre_hook(lambda *_: 1 / 0), pytest.raises(ZeroDivisionError):
+        chat.say("the guitar is a guitar")
+    assert chat.say("my laptop") == chat.responder.reply_to_turns(chat.turns[:-1])
+
+
+@pytest.mark.parametrize("form", ["default", "paper"])
+@pytest.mark.parametrize("strategy", ["mmi-antilm", "beam-rerank"])
+def test_plain_and_steered_requests_share_a_batch(model, words, index, strategy, form):
+    steered = responder(model, words, index, strategy=strategy, form=form, topics=["guitar"])
+    replies = steered.answer([Request([text], plain) for plain in (False, True) for text in UTTERANCES])
+    assert [reply.text for reply in replies] == steered.reply(UTTERANCES) + steered.changed(index=None).reply(
+        UTTERANCES
+    )
+
+
+def test_each_request_ends_by_itself(model, words, index):
+    ended, pieces = [], []
+    requests = [Request(["my dog"], max_new_tokens=limit, on_reply=ended.append) for limit in (None, 2, None)]
+    requests[0].on_text = pieces.append
+    requests[2].stopped.set()
+    replies = responder(model, words, index, strategy=Strategy({"min_new_tokens": 10})).answer(requests)
+    assert [reply.tokens for reply in replies] == [10, 2, 1]
+    assert ended == replies[::-1]
+    assert "".join(pieces) == replies[0].text
+
+
+def test_a_strategy_may_bring_its_own_loop(words, index):
+    usual = responder(tiny.model_for(words), words, index)
+    assert usual.changed(strategy=Strategy({"prompt_lookup_num_tokens": 3})).reply(["my dog"]) == usual.reply(
+        ["my dog"]
+    )

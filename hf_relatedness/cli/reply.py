@@ -31,7 +31,7 @@ def reply(
     ] = None,
     output: Annotated[Path | None, Option(help="Where to write.", show_default="standard output")] = None,
     batch_size: Annotated[
-        int | None, Option(min=1, help="Utterances generated together.", show_default="32; more for a recurrent model")
+        int | None, Option(min=1, help="Utterances generated together.", show_default="64; more for a recurrent model")
     ] = None,
     model: options.Model = None,
     style_strength: options.StyleStrength = 1.0,

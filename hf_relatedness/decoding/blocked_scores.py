@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from hf_relatedness.decoding.scores import Scores
+from hf_relatedness.model_rows import CPU_ROWS
+from hf_relatedness.scratch import scratch
 
 _BLOCK = 128  # tokens
-CPU_ROWS = 64  # at a time, so that each pass finds the one before it in the cache
 
 
 class BlockedScores(Scores):
@@ -19,16 +20,28 @@ class BlockedScores(Scores):
         self._tops = self._blocks[..., 0].clone()  # [rows, blocks]
         super().__init__(self._blocks.flatten(1)[:, :width])
 
-    def fill(self, output_layer: Callable[[Tensor], Tensor], states: Tensor, as_logits: bool) -> None:
-        """Start a step. `values` are log-probabilities either way, which leaves their total at zero."""
-        rows, offsets = CPU_ROWS if states.is_cpu else len(states), []
-        for part, blocks, tops in zip(*(t.split(rows) for t in (states, self._blocks, self._tops)), strict=True):
-            logits, padded = output_layer(part), blocks.flatten(1)
-            padded[:, : logits.shape[1]] = logits
+    def fill(
+        self, output_layer: Callable[[Tensor], Tensor], states: Tensor, as_logits: bool, live: Tensor | None
+    ) -> None:
+        """Start a step, in the rows that are `live`, or all. `values` are log-probabilities either way, which leaves
+        their total at zero.
+        """
+        size, width = CPU_ROWS if states.is_cpu else len(states), self.values.shape[1]
+        self.offset = torch.zeros_like(self.offset)
+        for start in range(0, len(states), size):
+            logits = output_layer(states[start : start + size])
+            rows = slice(start, start + size) if live is None else live[start : start + size]
+            blocks = (
+                self._blocks[rows] if live is None else scratch((len(logits), *self._blocks.shape[1:]), self.values)
+            )
+            padded = blocks.flatten(1)
+            padded[:, :width], padded[:, width:] = logits, -torch.inf
             torch.log_softmax(padded, -1, out=padded)
-            torch.amax(blocks, -1, out=tops)
-            offsets.append(logits[:, :1] - padded[:, :1])
-        self.offset = torch.cat(offsets)
+            self._tops[rows], self.offset[rows] = blocks.amax(-1), logits[:, :1] - padded[:, :1]
+            if live is not None:
+                self._blocks.index_copy_(0, live[start : start + size], blocks)
+        if live is not None:
+            self.ended = torch.ones(len(self.values), dtype=torch.bool, device=live.device).index_fill_(0, live, False)
         self.lowered = -self.offset if as_logits else None
         self._set_total(torch.zeros_like(self.offset))
 
@@ -70,12 +83,21 @@ class BlockedScores(Scores):
         groups, per_row = len(history), self._tops.shape[1]
         history = history.view(-1, 1) if self.lowered is None else history.view(-1, 1) - self.lowered
         tops = (self._tops + history).view(groups, -1)
-        chosen = _highest(tops, min(count, tops.shape[1])) + self._first_blocks(groups)
+        chosen = tops.topk(min(count, tops.shape[1])).indices + self._first_blocks(groups)
         candidates = (self._take(chosen) + history[chosen // per_row]).flatten(1)
-        places = _highest(candidates, count)
+        places = candidates.topk(count).indices
         block = chosen.gather(1, places // _BLOCK)
         token = (block % per_row * _BLOCK + places % _BLOCK).clamp_(max=self.values.shape[1] - 1)
         return candidates.gather(1, places), block // per_row, token
+
+    def drawn(self, history: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """As `best`, but sampled without replacement."""
+        (groups, each), width = history.shape, self.values.shape[1]
+        offers = (self.result() + history.view(-1, 1)).view(groups, -1)
+        places = offers.softmax(-1).multinomial(count)
+        score, order = offers.gather(1, places).sort(descending=True)
+        places = places.gather(1, order)
+        return score, places // width + each * torch.arange(groups, device=places.device)[:, None], places % width
 
     def _first_blocks(self, groups: int) -> Tensor:
         """[groups, 1]: where each group of rows begins among all the blocks."""
@@ -83,8 +105,3 @@ class BlockedScores(Scores):
 
     def _take(self, blocks: Tensor) -> Tensor:
         return self._blocks.flatten(0, 1).index_select(0, blocks.flatten()).view(*blocks.shape, _BLOCK)
-
-
-def _highest(values: Tensor, count: int) -> Tensor:
-    """Of equal values, stock greedy search takes the first, which `topk` does not promise."""
-    return values.argmax(-1, keepdim=True) if count == 1 else values.topk(count).indices

@@ -6,11 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from hf_relatedness.decoding.beam_search import NEVER
 from hf_relatedness.decoding.processor import ReplyProcessor
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.step import Step
-
-_NEVER = -1e9  # as in stock beam search
 
 
 class DiverseGroups(ReplyProcessor):
@@ -62,7 +61,7 @@ class DiverseGroups(ReplyProcessor):
     def _history(self, step: Step, offers: Tensor) -> tuple[Tensor, Tensor]:
         """The search keeps its beams best first, which is the order that the last step found them in."""
         start = offers.new_zeros(2, *offers.shape[:3])
-        start[0, :, :, 1:] = _NEVER  # the beams of a group begin alike
+        start[0, :, :, 1:] = NEVER  # the beams of a group begin alike
         if self._carried is not None and self._carried.shape == start.shape:
             start = torch.where(step.continues, self._carried.to(start), start)
         return start[0], start[1]

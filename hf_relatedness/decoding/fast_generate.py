@@ -1,140 +1,95 @@
-"""Greedy and beam search for the recurrent seq2seq, as a `custom_generate` function.
+"""A decoding loop for `custom_generate` that does less than the stock one for the same result.
 
-That model's step is so cheap that stock `generate()` spends most of its time copying and scanning scores. This loop
-keeps one buffer, lets the processors change it in place, and looks for the best tokens only in the best blocks.
+It runs equal prompts and a shared beginning once, drops a row from the model as soon as it has ended, copies neither
+the cache nor the scores at each step, and looks for the best tokens only in the best blocks of them.
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import MinLengthLogitsProcessor, MinNewTokensLengthLogitsProcessor, SuppressTokensLogitsProcessor
+from transformers import PreTrainedModel
 
-from hf_relatedness.decoding.blocked_scores import CPU_ROWS, BlockedScores
-from hf_relatedness.decoding.processor import ReplyProcessor
+from hf_relatedness.decoding.beam_search import beam_search
+from hf_relatedness.decoding.sampling import Sampler
+from hf_relatedness.decoding.stepper import Stepper
 from hf_relatedness.errors import InputError
-from hf_relatedness.pretrained import has_bfloat16
+from hf_relatedness.key_values import attends_freely
+from hf_relatedness.model_rows import CausalRows, ModelRows, PromptMemory, Seq2SeqRows
+from hf_relatedness.quick_linear import quick_linear
 
-_NEVER = -1e9  # as in stock beam search
+_SEQ2SEQ_TYPES = {"recurrent_seq2seq", "t5", "mt5"}
+_OTHER_INPUTS = ("inputs_embeds", "token_type_ids", "pixel_values", "decoder_attention_mask")
+
+
+def can_generate_fast(model: Any) -> bool:
+    if not isinstance(model, PreTrainedModel):
+        return False
+    settings = model.generation_config
+    is_usual = not settings.cache_implementation and settings.use_cache is not False
+    return is_usual and (model.config.model_type in _SEQ2SEQ_TYPES or attends_freely(model))
 
 
 def fast_generate(
-    model: Any, input_ids: Tensor, logits_processor: Any, stopping_criteria: Any, generation_config: Any, **inputs: Any
+    model: Any,
+    input_ids: Tensor,
+    logits_processor: Any,
+    stopping_criteria: Any,
+    generation_config: Any,
+    prompt_memory: PromptMemory | None = None,
+    **inputs: Any,
 ) -> Tensor:
-    """For `model.generate(..., custom_generate=fast_generate)`. It gives the tokens that stock `generate()` gives."""
-    if generation_config.do_sample or generation_config.return_dict_in_generate:
-        raise InputError("fast_generate does greedy and beam search and returns ids; use stock generate() for the rest")
-    search = _greedy if generation_config.num_beams == 1 else _beam_search
-    with torch.inference_mode():
-        stepper = _Stepper(model, len(input_ids), logits_processor, generation_config.num_beams, inputs)
-        ids = search(stepper, input_ids.to(model.device), lambda ids: stopping_criteria(ids, None), generation_config)
+    """For `model.generate(..., custom_generate=fast_generate)`, on text, with our seq2seq, T5, or a decoder-only
+    model of full attention. It gives the tokens of stock `generate()`, or samples from the same distribution.
+    """
+    if generation_config.return_dict_in_generate or any(inputs.get(name) is not None for name in _OTHER_INPUTS):
+        raise InputError("fast_generate takes ids and returns ids; use stock generate() for the rest")
+    if not can_generate_fast(model):
+        raise InputError("fast_generate cannot run this model or its cache; use stock generate()")
+
+    def stops(ids: Tensor) -> Tensor:
+        return stopping_criteria(ids, None)  # type: ignore[no-any-return]
+
+    processors, has_beams, ids = list(logits_processor), generation_config.num_beams > 1, input_ids.to(model.device)
+    sampler = Sampler.taken_from(processors) if generation_config.do_sample and not has_beams else None
+    with torch.inference_mode(), quick_linear(model):
+        stepper = Stepper(_started(model, ids, inputs, prompt_memory), processors, as_logits=not has_beams)
+        if has_beams:
+            ids = beam_search(stepper, ids, stops, generation_config)
+        else:
+            ids = _token_by_token(stepper, ids, stops, sampler, int(generation_config._pad_token_tensor or 0))
     return ids.clone()  # an ordinary tensor, which the caller may edit
 
 
-class _Stepper:
-    def __init__(self, model: Any, rows: int, processors: Any, beams: int, inputs: dict[str, Any]) -> None:
-        self._model = model
-        self._processors = processors
-        self._beams = beams
-        self._inputs = {name: inputs.get(name) for name in ("encoder_outputs", "attention_mask")}
-        self._scores = BlockedScores(rows, model.config.vocab_size, model.device)
-        self._output_layer = _prepared(model.lm_head)
-        self.cache: Any = None
-
-    def scores_after(self, ids: Tensor) -> BlockedScores:
-        output = self._model(
-            decoder_input_ids=ids if self.cache is None else ids[:, -1:],
-            cache=self.cache,
-            use_cache=True,
-            output_logits=False,
-            output_hidden_states=True,
-            **self._inputs,
-        )
-        self.cache, scores = output.cache, self._scores
-        scores.fill(self._output_layer, output.decoder_hidden_states[-1][:, -1], as_logits=self._beams == 1)
-        for processor in self._processors:
-            if isinstance(processor, ReplyProcessor):
-                processor.steer(ids, scores)
-            elif (banned := _banned_by(processor, ids.shape[1])) is None:
-                scores.replace(partial(processor, ids))
-            elif len(banned):
-                tokens = banned.to(ids.device).unique().expand(len(ids), -1)
-                before = scores.at(tokens)
-                scores.add(tokens, torch.full_like(before, -torch.inf), before)
-        return scores
+def _started(model: Any, ids: Tensor, inputs: dict[str, Any], memory: PromptMemory | None) -> ModelRows:
+    mask = inputs.get("attention_mask")
+    if model.config.is_encoder_decoder:
+        return Seq2SeqRows(model, ids.tolist(), inputs["encoder_outputs"], mask)
+    marked = ids if mask is None else ids.masked_fill(mask.to(ids.device) == 0, -1)
+    return CausalRows(model, [[token for token in row if token >= 0] for row in marked.tolist()], memory)
 
 
-def _prepared(layer: Any) -> Callable[[Tensor], Tensor]:
-    """The output layer with its weights laid out for oneDNN once, not at each call; on AMD, over twice as fast."""
-    if type(layer) is not torch.nn.Linear or not layer.weight.is_cpu or not torch.backends.mkldnn.is_available():
-        return cast(Callable[[Tensor], Tensor], layer)
-    dtype = layer.weight.dtype
-    if dtype != torch.float32 and not (dtype == torch.bfloat16 and has_bfloat16(layer.weight.device)):
-        return layer
-    weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight, CPU_ROWS)
-    return lambda states: torch.ops.mkldnn._linear_pointwise(states.contiguous(), weight, layer.bias, "none", [], "")
-
-
-def _banned_by(processor: Any, length: int) -> Tensor | None:
-    """The tokens that a built-in processor bans, if that is all it does; it would copy every score to do so."""
-    if type(processor) is SuppressTokensLogitsProcessor:
-        return processor.suppress_tokens
-    if type(processor) is MinLengthLogitsProcessor:
-        shortest = processor.min_length
-    elif type(processor) is MinNewTokensLengthLogitsProcessor:
-        shortest = processor.prompt_length_to_skip + processor.min_new_tokens
-    else:
-        return None
-    ends: Tensor = processor.eos_token_id
-    return ends if length < shortest else ends[:0]
-
-
-def _greedy(stepper: _Stepper, ids: Tensor, stops: Callable[[Tensor], Tensor], config: Any) -> Tensor:
-    done = torch.zeros(len(ids), dtype=torch.bool, device=ids.device)
-    while not done.all():
-        _, _, token = stepper.scores_after(ids).best(torch.zeros(len(ids), 1, device=ids.device), 1)
-        ids = torch.cat([ids, token.masked_fill(done[:, None], config.pad_token_id)], dim=1)
-        done |= stops(ids)
-    return ids
-
-
-def _beam_search(stepper: _Stepper, ids: Tensor, stops: Callable[[Tensor], Tensor], config: Any) -> Tensor:
-    beams, start = config.num_beams, ids.shape[1]
-    utterances = len(ids) // beams
-    ends = torch.tensor([] if config.eos_token_id is None else config.eos_token_id).view(-1).tolist()
-    running = torch.zeros(utterances, beams, device=ids.device)
-    running[:, 1:] = _NEVER  # the beams begin alike
-    finished, lengths = torch.full_like(running, _NEVER), torch.zeros_like(running, dtype=torch.long)
-    replies = ids.view(utterances, beams, -1)
-    is_open = torch.ones(utterances, 1, dtype=torch.bool, device=ids.device)
-    utterance = torch.arange(utterances, device=ids.device)[:, None]
+def _token_by_token(
+    stepper: Stepper, ids: Tensor, stops: Callable[[Tensor], Tensor], sampler: Sampler | None, pad: int
+) -> Tensor:
+    live = torch.arange(len(ids), device=ids.device)  # for each of the model's rows, its row of `ids`
     while True:
-        # Twice the beams or more, so that enough go on even if every beam could end here.
-        score, row, token = stepper.scores_after(ids).best(running, max(2, 1 + len(ends)) * beams)
-        candidates = torch.cat([ids[row], token[..., None]], dim=-1)  # [utterances, candidates, length]
-        ended = stops(candidates.flatten(0, 1)).view_as(score)
-        length = candidates.shape[-1]
+        scores = stepper.scores_after(ids, live if len(live) < len(ids) else None)
+        tokens = sampler.draw(scores.values[live]) if sampler else scores.top[live]
+        ids = torch.nn.functional.pad(ids, (0, 1), value=pad)
+        ids[live, -1:] = tokens
+        ended = stops(ids)[live].tolist()
+        if all(ended):
+            return ids
+        if any(ended):
+            kept = torch.tensor(_with_gaps_filled(ended), device=ids.device)
+            stepper.rows.keep(kept)
+            live, tokens = live[kept], tokens[kept]
+        stepper.rows.advance(tokens)
 
-        counts = ended[:, :beams] & is_open
-        final = (score[:, :beams] / (length - start) ** config.length_penalty).masked_fill(~counts, _NEVER)
-        finished, kept = torch.cat([finished, final], dim=1).topk(beams)
-        padded = torch.nn.functional.pad(replies, (0, 1), value=config.pad_token_id or next(iter(ends), 0))
-        replies = torch.cat([padded, candidates[:, :beams]], dim=1)[utterance, kept]
-        lengths = torch.cat([lengths, torch.full_like(lengths, length)], dim=1).gather(1, kept)
 
-        running, kept = (score + ended * _NEVER).topk(beams)
-        ids = candidates[utterance, kept].flatten(0, 1)
-        stepper.cache.reorder_cache(row.gather(1, kept).flatten())
-
-        hopes_for_length = config.early_stopping == "never" and config.length_penalty > 0
-        best_possible = (
-            running[:, :1] / ((config.max_length if hopes_for_length else length) - start) ** config.length_penalty
-        )
-        is_open &= best_possible > finished[:, -1:]
-        if config.early_stopping is True:
-            is_open &= finished[:, -1:] == _NEVER
-        if ended.all() or not is_open.any():
-            wanted = config.num_return_sequences
-            return replies[:, :wanted, : int(lengths[:, :wanted].max())].flatten(0, 1)
+def _with_gaps_filled(ended: list[bool]) -> list[int]:
+    """The rows that go on. The last ones take the places of those that have ended, so that few are moved."""
+    going = [row for row, has_ended in enumerate(ended) if not has_ended]
+    return [going.pop() if ended[place] else place for place in range(len(going))]

@@ -51,7 +51,7 @@ class MMIAntiLM(ReplyProcessor):
         self.weight = weight
         self.first_words = first_words
         prompt = _prompt_ids(tokenizer, unconditional_prompt)
-        self._unconditional = UnconditionalModel(model, prompt, zero_encoder=form == "paper")
+        self.unconditional = UnconditionalModel(model, prompt, zero_encoder=form == "paper")
         table, ids = self._vocabulary.table, torch.tensor(prompt)
         alike = table.tokens_of(table.leading_key[ids[table.is_content[ids]]]).unique()
         self._prompt_words = alike[alike != table.blank]
@@ -61,19 +61,20 @@ class MMIAntiLM(ReplyProcessor):
         early = step.is_within(self.first_words)
         rows = (early & ~step.exempt).nonzero()[:, 0]  # the one read from the device: it saves a whole pass
         if not (self.weight and len(rows)):
-            self._unconditional.forget()
+            self.unconditional.forget()
             return
 
-        unconditional = self._unconditional.next_logits(step.reply[rows], tokens.blank)
+        unconditional, row_of = self.unconditional.next_logits(step.reply[rows], tokens.blank)
+        unconditional = (unconditional.log_softmax(-1) if self.form == "default" else unconditional)[row_of]
         if self.form == "default":
             plausible = scores.values[rows] >= scores.peak[rows] + math.log(_PLAUSIBLE)
             # To recite the system prompt is unlikely with no utterance too, and would be rewarded.
             recited = self._prompt_words.to(rows.device)
             plausible[:, recited] &= (step.reply[rows] != tokens.blank).any(1, keepdim=True)
             is_open = ~insists(step, scores) & (scores.confidence < step.sure)
-            unconditional = unconditional.log_softmax(-1) * (plausible & is_open[rows])
+            unconditional.mul_(plausible.logical_and_(is_open[rows]))
         with renormalised_under_beams(scores) if self.form == "paper" else nullcontext():
-            scores.values[rows] -= self.weight * unconditional.nan_to_num(0, 0, 0)
+            scores.values.index_add_(0, rows, unconditional.nan_to_num_(0, 0, 0), alpha=-self.weight)
             scores.changed()
 
 

@@ -61,6 +61,8 @@ class ReplyProcessor(LogitsProcessor, ABC):
             self.sure_from = self.sure_from.to(input_ids.device)
             sure = self.sure_from.repeat_interleave(len(input_ids) // len(self.sure_from))
             step = replace(step, sure=sure[:, None], exempt=step.exempt | (sure == 0))
+        if scores.ended is not None:
+            step = replace(step, exempt=step.exempt | scores.ended)
         if self.form == "default":
             step = replace(step, exempt=step.exempt | step.tokens.opens_code[step.reply].any(1))
         self._steer(step, scores)

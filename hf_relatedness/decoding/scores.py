@@ -22,6 +22,7 @@ class Scores:
         self.values = values
         self.offset = values.new_zeros(len(values), 1) if offset is None else offset
         self.lowered: Tensor | None = None
+        self.ended: Tensor | None = None  # [rows]: those whose scores are stale, and will not be read
         self._peak: Tensor | None = None
         self._top: Tensor | None = None
         self._total: Tensor | None = None

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from hf_relatedness.errors import InputError, require_at_least, require_one_of
 
+_OWN_LOOP = {"assistant_model", "cache_implementation", "custom_generate", "prompt_lookup_num_tokens", "use_cache"}
+
 
 @dataclass(frozen=True)
 class Strategy:
@@ -57,6 +59,11 @@ class Strategy:
     def rows(self) -> int:
         """The rows of a batch that one utterance takes, which is also its number of candidates."""
         return self.beams * self.samples * self.groups
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether it leaves the decoding loop and the cache to us."""
+        return not _OWN_LOOP.intersection(self.generation)
 
     def arguments(self) -> dict[str, Any]:
         """Complete enough that a model's own `generation_config` cannot turn this into another strategy."""

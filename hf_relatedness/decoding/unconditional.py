@@ -1,6 +1,5 @@
 """The U of MMI-antiLM: what the model would say next had it been told nothing."""
 
-import inspect
 from typing import Any
 
 import torch
@@ -8,63 +7,53 @@ from torch import Tensor
 
 from hf_relatedness.decoding.raw_logits import unwrap
 from hf_relatedness.likelihood import zeroed
+from hf_relatedness.model_rows import CausalRows, ModelRows, PromptMemory, Seq2SeqRows
+from hf_relatedness.quick_linear import quick_linear
 
 
 class UnconditionalModel:
     """Runs the model on replies alone, with a cache of its own. Rows with the same reply share one pass."""
 
     def __init__(self, model: Any, prompt: list[int], zero_encoder: bool) -> None:
+        self.memory: PromptMemory | None = None
         self._model = unwrap(model)
         self._prompt = prompt
         self._zero_encoder = zero_encoder
-        self._accepted = inspect.signature(self._model.forward).parameters
-        self._encoded: Any = None
-        self._replies: Tensor | None = None  # what the cache holds
-        self._cache: Any = None
+        self._last: tuple[Tensor, ModelRows] | None = None  # the distinct replies, and the model after them
 
     def forget(self) -> None:
-        self._replies = self._cache = self._encoded = None
+        self._last = None
 
-    @torch.no_grad()
-    def next_logits(self, replies: Tensor, blank: int) -> Tensor:
-        """[rows, length] with blanks on the left -> [rows, vocabulary]."""
-        # Blanks move to the left of the prompt, where they are ordinary padding.
-        config, device = self._model.config, self._model.device
-        start = [self._model.generation_config.decoder_start_token_id] if config.is_encoder_decoder else self._prompt
-        ids = torch.cat([replies.new_tensor(start).expand(len(replies), -1), replies], dim=1)
-        ids = ids.gather(1, (ids != blank).byte().argsort(dim=1, stable=True))
-        ids, row_of = ids[:, (ids != blank).any(0)].to(device).unique(dim=0, return_inverse=True)
+    def next_logits(self, replies: Tensor, blank: int) -> tuple[Tensor, Tensor]:
+        """[rows, length] with blanks -> the logits [distinct replies, vocabulary], and which are each row's."""
+        ids = replies.gather(1, (replies != blank).byte().argsort(dim=1, stable=True))  # blanks to the left
+        ids, row_of = ids.to(self._model.device).unique(dim=0, return_inverse=True)
+        with quick_linear(self._model):
+            rows = self._continued(ids, blank) or self._started(
+                [[t for t in reply if t != blank] for reply in ids.tolist()]
+            )
+            self._last = ids, rows
+            return rows.output_layer(rows.states).float().to(replies.device), row_of.to(replies.device)
 
-        cache = self._take_cache(ids)
-        fresh = slice(None) if cache is None else slice(-1, None)
-        mask = ids != blank
-        inputs = {"input_ids": (ids * mask)[:, fresh], "attention_mask": mask.long()}
-        if config.is_encoder_decoder:
-            inputs = {f"decoder_{name}": value for name, value in inputs.items()} | self._encoder_inputs(len(ids))
-        optional = {"position_ids": (mask.cumsum(1) - 1).clamp(min=0)[:, fresh], "logits_to_keep": 1}
-        inputs |= {name: value for name, value in optional.items() if name in self._accepted}
-        # `forward` skips the hooks, one of which records the conditional logits of this same step.
-        output = self._model.forward(**inputs, cache=cache, use_cache=True, return_dict=True)
-        self._replies, self._cache = ids, output.get("cache")
-        logits: Tensor = output.logits[:, -1].float()[row_of]
-        return logits.to(replies.device)
-
-    def _take_cache(self, ids: Tensor) -> Any:
-        """The cache, rearranged so that each row holds all of `ids` but the last token; None if it cannot be."""
-        cache, held = self._cache, self._replies
-        self._cache = None  # an interrupted pass leaves it half written
-        if cache is None or held is None or held.shape[1] != ids.shape[1] - 1:
+    def _continued(self, ids: Tensor, blank: int) -> ModelRows | None:
+        """None unless each reply is one of the last step's and one more token."""
+        last, self._last = self._last, None  # an interrupted pass leaves the cache half written
+        if last is None or last[0].shape[1] != ids.shape[1] - 1:
             return None
+        held, rows = last
         found, parent = (ids[:, None, :-1] == held[None]).all(-1).max(-1)
-        if not found.all():
+        if not (rows.can_go_on and (found & (ids[:, -1] != blank)).all()):
             return None
-        cache.reorder_cache(parent)
-        return cache
+        rows.keep(parent)
+        rows.advance(ids[:, -1:])
+        return rows
 
-    def _encoder_inputs(self, rows: int) -> dict[str, Any]:
-        if self._encoded is None:
-            ids = torch.tensor([self._prompt], device=self._model.device)
-            encoded = self._model.get_encoder()(input_ids=ids, return_dict=True)
-            self._encoded = zeroed(encoded) if self._zero_encoder else encoded
-        expanded = {name: part.expand(rows, *part.shape[1:]) for name, part in self._encoded.items()}  # batch-first
-        return {"encoder_outputs": type(self._encoded)(**expanded)}
+    def _started(self, replies: list[list[int]]) -> ModelRows:
+        model = self._model
+        if not model.config.is_encoder_decoder:
+            return CausalRows(model, [self._prompt + reply for reply in replies], self.memory)
+        encoded = model.get_encoder()(input_ids=torch.tensor([self._prompt], device=model.device), return_dict=True)
+        encoded = zeroed(encoded) if self._zero_encoder else encoded
+        expanded = {name: part.expand(len(replies), *part.shape[1:]) for name, part in encoded.items()}  # batch-first
+        start = model.generation_config.decoder_start_token_id
+        return Seq2SeqRows(model, [[start, *reply] for reply in replies], type(encoded)(**expanded))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from hf_relatedness.prompt_batch import attends_freely, shared_length
+from hf_relatedness.key_values import attends_freely, shared_length
 from hf_relatedness.prompts import Prompter
 from hf_relatedness.seq2seq.modeling_recurrent import IGNORED
 

@@ -1,9 +1,13 @@
 """What users would try in place of this package, each with the settings to choose among on validation data."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import torch
 from transformers import LogitsProcessorList, UnbatchedClassifierFreeGuidanceLogitsProcessor
 
 from hf_relatedness import Responder, Strategy
+from hf_relatedness.reply_writer import ReplyWriter
 
 SETTINGS = {
     "better prompt": [
@@ -25,13 +29,14 @@ def applies(peer, model):
     return peer not in ("guidance", "CiteFromPrompt") or not model.config.is_encoder_decoder
 
 
-class WithProcessor(Responder):
+@dataclass(frozen=True)
+class WithProcessor(ReplyWriter):
     """Our prompts and batches, and a peer's processor: `make` takes this object and the rows of a batch."""
 
-    make = None
+    make: Callable
 
-    def _processors(self, utterances):
-        return LogitsProcessorList([self.make(self, len(utterances))]), [False] * len(utterances)
+    def processors(self, requests, memory):
+        return LogitsProcessorList([self.make(self, len(requests))]), [False] * len(requests)
 
 
 def responder_for(peer, setting, model, tokenizer, **shared):
@@ -42,17 +47,18 @@ def responder_for(peer, setting, model, tokenizer, **shared):
         return Responder(model, tokenizer, None, strategy=strategy, **shared)
     if peer == "repetition_penalty":
         return Responder(model, tokenizer, None, strategy=Strategy({"repetition_penalty": setting}), **shared)
-    responder = WithProcessor(model, tokenizer, None, **shared)
-    responder.make = {"guidance": _guidance, "CiteFromPrompt": _cite}[peer](setting)
+    responder = Responder(model, tokenizer, None, **shared)
+    make = {"guidance": _guidance, "CiteFromPrompt": _cite}[peer](setting)
+    responder._writer = WithProcessor(**vars(responder._writer), make=make)
     return responder
 
 
 def _guidance(scale):
     """Against the same prompt with an empty message. Its cache is filled once, which only saves it time."""
 
-    def make(responder, rows):
-        model = responder.model
-        ids = torch.tensor([responder._prompter.encode([""])], device=model.device)
+    def make(writer, rows):
+        model = writer.model
+        ids = torch.tensor([writer.prompter.encode([""])], device=model.device)
         cache = model(ids[:, :-1], use_cache=True).cache
         cache.batch_repeat_interleave(rows)
         last, mask = ids[:, -1:].expand(rows, -1), torch.ones_like(ids).expand(rows, -1)
@@ -66,4 +72,4 @@ def _guidance(scale):
 def _cite(boost):
     from logits_processor_zoo.transformers import CiteFromPromptLogitsProcessor
 
-    return lambda responder, _: CiteFromPromptLogitsProcessor(responder.tokenizer, boost)
+    return lambda writer, _: CiteFromPromptLogitsProcessor(writer.tokenizer, boost)
