@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from hf_relatedness.decoding.own_tokens import is_among, own_tokens, own_words
 from hf_relatedness.decoding.processor import ReplyProcessor, insists, sure_from
 from hf_relatedness.decoding.scores import Scores
-from hf_relatedness.decoding.step import Step
+from hf_relatedness.decoding.step import Step, for_each_row
 from hf_relatedness.errors import InputError, require_at_least, require_texts
 from hf_relatedness.intent import Intent, intent_of
 
@@ -60,7 +60,7 @@ class EchoSuppressor(ReplyProcessor):
     def _steer(self, step: Step, scores: Scores) -> None:
         table, width = step.tokens, scores.values.shape[1]
         self._own, self._ids, self._quotes = (t.to(step.reply.device) for t in (self._own, self._ids, self._quotes))
-        own, ids = (part.repeat_interleave(step.group, 0) for part in (self._own, self._ids))
+        own, ids = (for_each_row(part, step.group) for part in (self._own, self._ids))
         said = (is_among(step.reply, own) & table.starts_word(step.reply)).sum(1, keepdim=True)
         for_words = (1 + 2 * said.clamp(max=2)) * (scores.confidence < step.sure)
 

@@ -12,7 +12,7 @@ from hf_relatedness.decoding.processor import ReplyProcessor, insists, sure_from
 from hf_relatedness.decoding.related_tokens import Prospects, RelatedTokens
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.shortcuts import surely_none
-from hf_relatedness.decoding.step import SURE, Step
+from hf_relatedness.decoding.step import SURE, Step, for_each_row
 from hf_relatedness.defaults import DEFAULT_ALPHAS
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form
@@ -145,13 +145,15 @@ class EntityEnhancer(ReplyProcessor):
 
     def _boost(self, step: Step, scores: Scores, last: _Choice) -> _Record | None:
         top, peak, confidence = scores.top, scores.peak, scores.confidence
+        doubt = (2 - 2 * confidence / step.sure).nan_to_num_(0).clamp_(0, 1).masked_fill_(step.exempt[:, None], 0)
+        if surely_none(doubt.logical_or(last.owed)):
+            return None
         is_first = (step.reply == step.tokens.blank).all(1, keepdim=True)  # a related first word often paraphrases
-        doubt = (2 - 2 * confidence / step.sure).nan_to_num_(0).clamp_(0, 1) * ~step.exempt[:, None]
         is_favoured = confidence * scores.values.shape[1] > 2  # twice an even share
-        wants_own = is_among(top, self._own.repeat_interleave(step.group, 0)) & is_favoured
+        wants_own = is_among(top, for_each_row(self._own, step.group)) & is_favoured
         is_open = ~(insists(step, scores) | wants_own)
         strength = self.alpha * (step.sure / SURE) * doubt * (1 - is_first / 2) * is_open  # [rows, 1]
-        if surely_none((strength > 0) | last.owed):
+        if surely_none(strength.logical_or(last.owed)):
             return None
 
         # lift = strength · r, with no r for a word that has been said or that the model rules out
@@ -159,9 +161,15 @@ class EntityEnhancer(ReplyProcessor):
         tokens = _within(prospects, scores)
         before = scores.at(tokens)
         below = (before - peak.nan_to_num(0, 0, 0)).clamp_(min=-_RULED_OUT)
-        lift = prospects.relatedness.scatter_(1, prospects.slots_of(self._related.tokens_of(prospects.said)), 0)
-        finished = self._related.is_word(prospects.said[:, -1:])
+        lift, is_said = prospects.relatedness, self._related.is_word(prospects.said)
+        if not surely_none(is_said):
+            lift.scatter_(1, prospects.slots_of(self._related.tokens_of(prospects.said)), 0)
+        finished = is_said[:, -1:]
         lift.mul_(below > -_RULED_OUT).mul_(strength * (1 - finished / 2))  # related words end to end make a list
+
+        if surely_none(last.owed):
+            scores.add(tokens, lift, before, rises=True)
+            return _Record(prospects, lift, _Completion(below, confidence, last.owed, last.owed))
 
         # A token that the boost chose was chosen for a word. Finish that word, and let it grow into no other.
         # But a model that found the token likely, and is sure how it goes on, had a word in mind: "B" + "iscuit".
@@ -186,9 +194,12 @@ class EntityEnhancer(ReplyProcessor):
         token = step.input_ids[:, -1:].clamp(0, step.tokens.blank)
         chosen = step.parent[:, None], last.prospects.slots_of(token)
         lift = last.lift[chosen]
-        if last.completion is not None:
-            below = last.completion.below[chosen]
-            confidence, closed, insisted = (part[step.parent] for part in last.completion[1:])
+        done = last.completion
+        if last.gained is None and done and surely_none(lift.logical_or(done.closed | done.insisted)):
+            return _Choice(lift, owed, was_likely)  # as after most tokens
+        if done is not None:
+            below = done.below[chosen]
+            confidence, closed, insisted = (part[step.parent] for part in done[1:])
             lift = lift - _INSIST * (closed & step.tokens.changes_word[token])
             lifted = (below < 0) & (lift >= _TELLING_LIFT)
             owed = (lifted | insisted) & step.continues

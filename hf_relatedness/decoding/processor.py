@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, cast
 
 import torch
@@ -12,7 +11,7 @@ from transformers import LogitsProcessor
 
 from hf_relatedness.decoding.raw_logits import RawLogits
 from hf_relatedness.decoding.scores import Scores
-from hf_relatedness.decoding.step import SURE, Step, StepTracker
+from hf_relatedness.decoding.step import SURE, Step, StepTracker, for_each_row
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form, require_form
 from hf_relatedness.index.vocabulary import Vocabulary
@@ -46,7 +45,7 @@ class ReplyProcessor(LogitsProcessor, ABC):
         self._raw_logits = RawLogits.of(model) if form == "paper" else None
 
     def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
-        values = scores.to(torch.float32, copy=True)
+        values = scores.detach().to(torch.float32, copy=True)
         steered = Scores(values, self._raw_logits.offset(input_ids, values) if self._raw_logits else None)
         self.steer(input_ids, steered)
         if self._raw_logits and steered.lowered is not None:
@@ -57,15 +56,16 @@ class ReplyProcessor(LogitsProcessor, ABC):
     def steer(self, input_ids: Tensor, scores: Scores) -> None:
         """`__call__` in place, for a decoding loop that hands one `Scores` to each processor in turn."""
         step = self._tracker.follow(input_ids, self.prompt_length)
+        sure, exempt = step.sure, step.exempt
         if self.sure_from is not None:
             self.sure_from = self.sure_from.to(input_ids.device)
-            sure = self.sure_from.repeat_interleave(len(input_ids) // len(self.sure_from))
-            step = replace(step, sure=sure[:, None], exempt=step.exempt | (sure == 0))
+            sure = for_each_row(self.sure_from, len(input_ids) // len(self.sure_from))[:, None]
+            exempt = exempt | (sure[:, 0] == 0)
         if scores.ended is not None:
-            step = replace(step, exempt=step.exempt | scores.ended)
+            exempt = exempt | scores.ended
         if self.form == "default":
-            step = replace(step, exempt=step.exempt | step.tokens.opens_code[step.reply].any(1))
-        self._steer(step, scores)
+            exempt = exempt | step.tokens.opens_code.take(step.reply).any(1)
+        self._steer(step._replace(sure=sure, exempt=exempt), scores)
 
     @abstractmethod
     def _steer(self, step: Step, scores: Scores) -> None:
@@ -81,9 +81,8 @@ def insists(step: Step, scores: Scores) -> Tensor:
     """[rows, 1]: whether the top token is a number, a negation, the end, or a name, which no other may replace."""
     table, top = step.tokens, scores.top.clamp(max=step.tokens.blank)
     has_favourite = scores.confidence * scores.values.shape[1] > 1.01  # among equal scores, no token is the top one
-    return (
-        table.is_protected[top] | (table.is_capitalised[top] & ~table.ends_sentence[step.reply[:, -1:]])
-    ) & has_favourite
+    is_name = table.is_capitalised.take(top) > table.ends_sentence.take(step.reply[:, -1:])
+    return (table.is_protected.take(top) | is_name) & has_favourite
 
 
 @contextmanager

@@ -8,7 +8,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from hf_relatedness.decoding.step import Step
+from hf_relatedness.decoding.shortcuts import surely_none
+from hf_relatedness.decoding.step import Step, for_each_row
 from hf_relatedness.index.projection import START, first_fragments, project
 from hf_relatedness.index.text_keys import find
 from hf_relatedness.index.vocabulary import Vocabulary
@@ -86,11 +87,10 @@ class RelatedTokens:
         said = _longest_match(runs, self._word_keys, self._is_related, utterance[:, None, None])
         begun = _longest_match(runs[:, -1], self._prefix_keys, self._is_begun, utterance[:, None])
 
-        tokens, first, opens = (
-            table.repeat_interleave(step.group, 0) if step.group > 1 else table
-            for table in (self._tokens, self._first, self._opens_anywhere)
-        )
-        relatedness = first * (opens | ~step.tokens.leaves_open[step.reply[:, -1:]])
+        tokens, first, opens = (for_each_row(t, step.group) for t in (self._tokens, self._first, self._opens_anywhere))
+        relatedness = first * (opens >= step.tokens.leaves_open.take(step.reply[:, -1:]))
+        if surely_none(begun < len(self._prefix_keys)):
+            return Prospects(tokens, relatedness, torch.full_like(begun[:, None], tokens.shape[1] - 1), said)
         entries = self._next.entries(begun)  # [rows, most]
         next_scores = self._next_scores[utterance[:, None], entries]
         next_slots = _slots(tokens, self._next.values[entries]).masked_fill_(next_scores == 0, tokens.shape[1] - 1)
@@ -159,6 +159,6 @@ def _best(shape: tuple[int, ...], row: Tensor, column: Tensor, earned: Tensor) -
 def _longest_match(runs: Tensor, keys: Tensor, counts: Tensor, utterance: Tensor) -> Tensor:
     """[..., longest] -> [...]: the position in `keys` of the longest run that counts for its utterance."""
     positions = find(keys, runs)
-    lengths = counts[utterance, positions] * torch.arange(1, runs.shape[-1] + 1, device=runs.device)
-    length, place = lengths.max(-1, keepdim=True)
-    return positions.gather(-1, place).masked_fill(length == 0, len(keys)).squeeze(-1)
+    size = len(keys) + 1
+    ranked = torch.arange(size, size * (runs.shape[-1] + 1), size, device=runs.device) + positions  # by length first
+    return torch.where(counts[utterance, positions], ranked, len(keys)).amax(-1) % size

@@ -31,14 +31,16 @@ class Scores:
     @property
     def peak(self) -> Tensor:
         if self._peak is None:
-            self._peak = self.values.amax(-1, keepdim=True)
+            self._peak = self.at(self.top)
         return self._peak
 
     @property
     def top(self) -> Tensor:
         """The token of the highest score."""
         if self._top is None:
-            self._peak, self._top = self.values.max(-1, keepdim=True)
+            values = self.values  # on a CPU, numpy finds it several times faster
+            self._top = torch.from_numpy(values.numpy().argmax(-1)) if values.is_cpu else values.argmax(-1)
+            self._top = self._top[:, None]
         return self._top
 
     @property
@@ -47,9 +49,11 @@ class Scores:
         if self._total is None:
             rows = max(1, _SLICE // self.values.shape[1]) if self.values.is_cpu else len(self.values)
             # The fused log-softmax is several times faster than `logsumexp`.
-            parts = (torch.log_softmax(part, -1, out=scratch(part.shape, part)) for part in self.values.split(rows))
-            tops = torch.cat([part.amax(-1, keepdim=True) for part in parts])
-            self._total = self.peak - tops.nan_to_num(0)
+            tops = [
+                torch.log_softmax(part, -1, out=scratch(part.shape, part)).gather(1, top)
+                for part, top in zip(self.values.split(rows), self.top.split(rows), strict=True)
+            ]
+            self._total = self.peak - torch.cat(tops).nan_to_num_(0)
         while self._not_in_total:
             before, amounts = self._not_in_total.pop(0)
             after = before + amounts

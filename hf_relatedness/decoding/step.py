@@ -3,11 +3,12 @@
 `generate()` never says when a run starts, reorders beams without notice, and goes back in assisted decoding.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from hf_relatedness.decoding.shortcuts import surely_none
 from hf_relatedness.decoding.thinking import ThinkBlock
 from hf_relatedness.errors import InputError
 from hf_relatedness.index.text_keys import powers
@@ -18,8 +19,7 @@ SURE = 0.9  # in chat, a model that gives one token this much probability is sur
 _MOST_TOKENS_A_WORD = 4  # a reply of nothing but spaces must not stay at its first words
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     input_ids: Tensor  # [rows, length]
     tokens: TokenTable  # on the device of the ids
     reply: Tensor  # [rows, any]: a blank and the last columns of the ids, blank where they are prompt or thinking
@@ -34,6 +34,11 @@ class Step:
         written = self.reply != self.tokens.blank
         begun = (written & self.tokens.starts_word(self.reply) & ~self.tokens.is_space[self.reply]).sum(1)
         return (begun < words) & (written.sum(1) < words * _MOST_TOKENS_A_WORD)
+
+
+def for_each_row(table: Tensor, group: int) -> Tensor:
+    """[utterances, ...] -> [rows, ...]."""
+    return table.repeat_interleave(group, 0) if group > 1 else table
 
 
 class StepTracker:
@@ -74,9 +79,14 @@ class StepTracker:
         first = max(0, self._earliest_start - self._think_block.reach)
         tail = input_ids[:, first:].clamp(0, self._tokens.blank)
         columns = torch.arange(first, length, device=device)
-        tail.masked_fill_(columns < self._start - self._think_block.reach, self._tokens.blank)
-        hidden, thinking = self._think_block.find(tail)
-        reply = tail.masked_fill(hidden | (columns < self._start), self._tokens.blank)
+        is_prompt = columns < self._start
+        if surely_none(could_be_a_tag := self._think_block.could_end_a_tag(tail)):
+            hidden, thinking = is_prompt, could_be_a_tag
+        else:
+            tail.masked_fill_(columns < self._start - self._think_block.reach, self._tokens.blank)
+            hidden, thinking = self._think_block.find(tail)
+            hidden = hidden | is_prompt
+        reply = tail.masked_fill_(hidden, self._tokens.blank)
         reply = torch.nn.functional.pad(reply[:, self._earliest_start - first :], (1, 0), value=self._tokens.blank)
         return Step(input_ids, self._tokens, reply, thinking, group, parent, continues)
 

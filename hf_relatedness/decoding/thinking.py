@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from hf_relatedness.decoding.shortcuts import surely_none
 from hf_relatedness.index.vocabulary import Vocabulary
 
 OPENING, CLOSING = "<think>", "</think>"
@@ -18,6 +17,7 @@ _CACHE: "WeakKeyDictionary[Vocabulary, ThinkBlock]" = WeakKeyDictionary()
 @dataclass(frozen=True)
 class ThinkBlock:
     fits: Tensor  # [tokens, places, 2]: whether a token may stand at each place of the opening and the closing tag
+    ends: Tensor  # [tokens]: whether it may stand last in either
     reach: int  # how far before the prompt's end a tag counts: a template may end with one and a line break
 
     @staticmethod
@@ -28,17 +28,20 @@ class ThinkBlock:
             aligned = [
                 torch.nn.functional.pad(tag, (0, 0, places - len(tag), 0), value=1) for tag in (opening, closing)
             ]
-            _CACHE[vocabulary] = ThinkBlock(torch.stack(aligned).permute(2, 1, 0).contiguous(), len(opening) + 1)
+            fits = torch.stack(aligned).permute(2, 1, 0).contiguous()
+            _CACHE[vocabulary] = ThinkBlock(fits, fits[:, -1].any(-1), len(opening) + 1)
         return _CACHE[vocabulary]
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(self.fits.to(device), self.reach)
+        return type(self)(self.fits.to(device), self.ends.to(device), self.reach)
+
+    def could_end_a_tag(self, ids: Tensor) -> Tensor:
+        """[rows]: false where `find` would find nothing."""
+        return self.ends.take(ids).any(1)
 
     def find(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """[rows, length]: the tokens up to the end of a block. [rows]: whether it is still open."""
         tokens, places, _ = self.fits.shape
-        if surely_none(could_end_a_tag := self.fits[ids, -1].any(-1)):
-            return could_end_a_tag, could_end_a_tag.any(-1)
         fits = self.fits[torch.nn.functional.pad(ids, (places, 0), value=tokens - 1)]
         ends = fits.unfold(1, places, 1).diagonal(dim1=2, dim2=4).all(-1)  # [rows, 1 + length, 2]: a tag ends here
         columns = torch.arange(ids.shape[1] + 1, device=ids.device)

@@ -10,7 +10,7 @@ from torch import Tensor
 from hf_relatedness.decoding.processor import ReplyProcessor
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.shortcuts import surely_none
-from hf_relatedness.decoding.step import Step
+from hf_relatedness.decoding.step import Step, for_each_row
 
 _CHOICES = 24
 _TEMPERATURE = 1.3  # on other talk than it was trained on, a model favours its commonest openings
@@ -35,7 +35,7 @@ class VariedOpening(ReplyProcessor):
         self._seeds = self._seeds.to(step.reply.device)
         values, tokens = scores.values.topk(min(_CHOICES, scores.values.shape[1]))
         place = (step.reply != step.tokens.blank).sum(1, keepdim=True)
-        uniform = (_mixed(_mixed(self._seeds.repeat_interleave(step.group, 0) + place) + tokens) + 0.5) / _PRIME
+        uniform = (_mixed(_mixed(for_each_row(self._seeds, step.group) + place) + tokens) + 0.5) / _PRIME
         noise = -(-uniform.clamp(max=1 - 1e-6).log()).log()
         scores.add(tokens, _TEMPERATURE * (noise - noise.amin(1, keepdim=True)) * is_early * values.isfinite())
 

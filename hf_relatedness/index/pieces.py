@@ -11,6 +11,7 @@ from hf_relatedness.words import JAPANESE_LETTER, fold
 
 NO_TEXT = b"\0"  # the piece of a special token: it is in no word
 
+_FEWEST_FOR_THREADS = 200  # texts; waking the tokenizer's threads beside torch's takes milliseconds
 _BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")  # SentencePiece's byte fallback
 _BYTE_OF = {character: byte for byte, character in bytes_to_unicode().items()}  # byte-level BPE's alphabet
 
@@ -30,6 +31,8 @@ class Codec:
     def encode(self, texts: list[str]) -> list[list[int]]:
         if self._backend is None:
             return [self._tokenizer.encode(text, add_special_tokens=False) for text in texts]
+        if len(texts) < _FEWEST_FOR_THREADS:
+            return [self._backend.encode(text, add_special_tokens=False).ids for text in texts]
         return [encoding.ids for encoding in self._backend.encode_batch_fast(texts, add_special_tokens=False)]
 
     def decode(self, rows: list[list[int]]) -> list[str]:

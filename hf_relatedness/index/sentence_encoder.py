@@ -12,6 +12,7 @@ from hf_relatedness.pretrained import load_encoder
 
 _MOST_TOKENS = 256
 _BATCH_TOKENS = 1_024
+_LEAST_FILL, _SLACK = 0.8, 3  # how much shorter than a batch's longest text another may be: a share, less some tokens
 
 
 class SentenceEncoder:
@@ -30,7 +31,7 @@ class SentenceEncoder:
         with tqdm(total=len(texts), desc=progress, unit=" words", disable=progress is None, mininterval=1) as bar:
             while len(order):
                 longest = max(1, lengths[order[0]])
-                alike = np.count_nonzero(lengths[order[: _BATCH_TOKENS // longest]] > longest / 2)
+                alike = np.count_nonzero(lengths[order[: _BATCH_TOKENS // longest]] > longest * _LEAST_FILL - _SLACK)
                 rows, order = np.split(order, [max(1, int(alike))])
                 vectors[rows] = self._embed_batch([ids[row] for row in rows])
                 bar.update(len(rows))

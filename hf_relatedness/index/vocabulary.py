@@ -58,23 +58,21 @@ class TokenTable:
 
     def starts_word(self, ids: Tensor) -> Tensor:
         """[rows, length] -> the same: whether each token is not the rest of the word before it."""
-        after_open = torch.nn.functional.pad(self.leaves_open[ids], (1, 0))[:, :-1]
-        return ~(self.glues[ids] & after_open)
+        after_open = torch.nn.functional.pad(self.leaves_open.take(ids), (1, 0))[:, :-1]
+        return ~(self.glues.take(ids) & after_open)
 
     def runs(self, ids: Tensor, longest: int) -> Tensor:
         """[rows, length] -> [rows, length, longest]: keys of the last 1, 2, ... tokens at each position.
 
         A run that starts inside a word gets the key of a blank, which no word has.
         """
-
-        def windows(values: Tensor, fill: int) -> Tensor:
-            return torch.nn.functional.pad(values, (longest, 0), value=fill).unfold(1, longest, 1)[:, 1:].flip(-1)
-
-        tokens = windows(ids, self.blank)  # latest first
-        shifts = torch.nn.functional.pad(self.shift[tokens[..., :-1]].cumprod(-1), (1, 0), value=1)
-        shifted = self.key[tokens] * shifts
-        keys = shifted.cumsum(-1) - shifted + self.leading_key[tokens] * shifts
-        return torch.where(windows(self.starts_word(ids), 0), keys, self.key[-1])
+        ids = torch.nn.functional.pad(ids, (longest, 0), value=self.blank)
+        tokens = ids.unfold(1, longest + 1, 1).flip(-1)  # latest first, and one before the run
+        own, before = tokens[..., :-1], tokens[..., 1:]
+        shifts = torch.nn.functional.pad(self.shift.take(tokens[..., :-2]).cumprod(-1), (1, 0), value=1)
+        shifted = self.key.take(own) * shifts
+        keys = shifted.cumsum(-1).sub_(shifted).addcmul_(self.leading_key.take(own), shifts)
+        return keys.masked_fill_(self.glues.take(own) & self.leaves_open.take(before), self.key[-1])
 
 
 class Vocabulary:
