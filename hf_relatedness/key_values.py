@@ -16,7 +16,7 @@ class _RoomyLayer(DynamicLayer):
     """Writes into spare room, where `DynamicLayer` copies all that it holds at every step."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.rooms: list[Tensor] = []  # for keys and for values: [rows, heads, tokens, size]
 
     def update(self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:

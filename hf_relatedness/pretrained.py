@@ -22,7 +22,7 @@ from hf_relatedness.outputs import settle
 
 HAS_ADDED_WORDS = "has_added_words"  # in a tokenizer's config
 
-_VOCABULARY_FILES = ("tokenizer.json", "*vocab*", "*.model", "*.spm", "*.tiktoken", "tekken.json", "*.py")
+_VOCABULARY_FILES = ("tokenizer.json", "*vocab*", "*.model", "*.spm", "*.tiktoken", "tekken.json")
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
@@ -40,7 +40,8 @@ def load_generator(
         if not config.is_encoder_decoder and not getattr(config, "is_decoder", True):
             raise ValueError("it is an encoder, and cannot write text")
         auto_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        return _load(auto_class, name, device, dtype, trust_remote_code)
+        is_ours = config.model_type == "recurrent_seq2seq"  # its folder has code, for those who lack this package
+        return _load(auto_class, name, device, dtype, trust_remote_code and not is_ours)
 
 
 def load_config(name: str | Path, trust_remote_code: bool = False) -> Any:
@@ -83,6 +84,12 @@ def choose_device(device: str | torch.device | None) -> torch.device:
     return probe.device
 
 
+def launched_device() -> torch.device:
+    """This process's own, under `accelerate launch`."""
+    device = choose_device("cpu" if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" else None)
+    return device if device.type == "cpu" else torch.device(device.type, max(0, int(os.environ.get("LOCAL_RANK", 0))))
+
+
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16 itself; emulated, it is slower than float32."""
     if device.type == "cpu":
@@ -103,7 +110,8 @@ def _choose_dtype(dtype: str | torch.dtype | None, device: torch.device) -> Any:
 def _load(
     auto_class: Any, name: str | Path, device: torch.device, dtype: torch.dtype, trust_remote_code: bool
 ) -> tuple[Any, Any]:
-    if Path(name).is_dir() and not any(any(Path(name).glob(pattern)) for pattern in _VOCABULARY_FILES):
+    patterns = (*_VOCABULARY_FILES, "*.py") if trust_remote_code else _VOCABULARY_FILES
+    if Path(name).is_dir() and not any(any(Path(name).glob(pattern)) for pattern in patterns):
         raise ValueError("the folder has no tokenizer.json")
     options = {"use_safetensors": True, "trust_remote_code": trust_remote_code, "output_loading_info": True}
     model, found = auto_class.from_pretrained(name, dtype=dtype, **options)

@@ -167,7 +167,7 @@ class Responder:
         file = Path(style) / FILE_NAME
         key = os.fspath(style), strength, file.stat().st_mtime_ns if file.is_file() else 0
 
-        def styled() -> Self:
+        def styled() -> Any:
             other = type(self)(*put_on(self.model, self.tokenizer, style, strength), **self._given)
             other._turn = self._turn
             return other

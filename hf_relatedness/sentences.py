@@ -21,6 +21,17 @@ def numbering() -> dict[str, int]:
     return defaultdict(count().__next__)
 
 
+def _numbered(groups: Iterable[list[str]], numbers: dict[str, int]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """The numbers of all the texts end to end, and where each group starts."""
+    ids: list[int] = []
+    starts = [0]
+    number = numbers.__getitem__
+    for group in groups:
+        ids += map(number, group)
+        starts.append(len(ids))
+    return np.fromiter(ids, np.int32, len(ids)), np.array(starts, dtype=np.int32)
+
+
 @dataclass(frozen=True)
 class Sentences:
     numbers: dict[str, int]  # a `numbering`, which other sentences may share and add to
@@ -29,13 +40,16 @@ class Sentences:
 
     @classmethod
     def split(cls, texts: Iterable[str], language: str, numbers: dict[str, int]) -> Self:
-        ids: list[int] = []
-        starts = [0]
-        number = numbers.__getitem__
-        for text in texts:
-            ids += map(number, split(text, language))
-            starts.append(len(ids))
-        return cls(numbers, np.array(ids, dtype=np.int32), np.array(starts, dtype=np.int32))
+        if language == "ja":
+            return cls(numbers, *_numbered((split(text, language) for text in texts), numbers))
+        # What stands between spaces recurs, so each such piece is split into words only once.
+        pieces = numbering()
+        piece, first_pieces = _numbered(map(str.split, texts), pieces)
+        words, first_words = _numbered((split(own, language) for own in pieces), numbers)
+        sizes = np.diff(first_words)[piece]
+        starts = np.concatenate([[0], sizes.cumsum()]).astype(np.int32)
+        places = np.arange(starts[-1], dtype=np.int32) + (first_words[piece] - starts[:-1]).repeat(sizes)
+        return cls(numbers, words[places], starts[first_pieces])
 
     def __len__(self) -> int:
         return len(self.starts) - 1

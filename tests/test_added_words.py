@@ -108,7 +108,7 @@ def test_the_end_of_a_reply_is_learnt_where_it_is_also_the_pad_token(changed):
     prompter = Prompter(model, tokenizer, None, 16)
     batch = Collator(model, prompter.end_of_reply)(encode([("Hi", "Yes."), ("Well?", "No, not I.")], prompter, 16))
     assert (batch["labels"] == prompter.end_of_reply).sum() == 2
-    assert prompter.end_of_reply in Responder(model, tokenizer, None)._limits["eos_token_id"]
+    assert prompter.end_of_reply in prompter.stops
 
 
 @given(st.lists(st.text("abé猫 ,.'\n", max_size=12), max_size=4), st.sampled_from(["bpe", "sentencepiece"]))

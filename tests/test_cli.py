@@ -4,6 +4,8 @@ import subprocess
 import sys
 
 import pytest
+from runs import in_two_processes
+from tiny import WORDS
 
 from hf_relatedness import RelatednessIndex, Responder
 
@@ -122,3 +124,11 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, tmp_path, command, caus
 def test_help_and_corpus_indexes_do_not_import_torch():
     code = "import sys, hf_relatedness.cli, hf_relatedness.index.pairs; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_two_processes_write_one_file_in_order(run, tmp_path):
+    (tmp_path / "many.txt").write_text("".join(f"my {a} is a {b}\n" for a in WORDS[11:18] for b in WORDS[15:20]))
+    command = f"reply {TINY} --input many.txt --batch-size 1 --device cpu --output"
+    in_two_processes(*command.split(), "shared.jsonl")
+    assert run(f"{command} alone.jsonl")[0] == 0
+    assert (tmp_path / "shared.jsonl").read_text() == (tmp_path / "alone.jsonl").read_text()

@@ -1,6 +1,8 @@
 import math
 from collections import Counter
+from functools import partial
 
+import datasets
 import networkx as nx
 import pytest
 from hypothesis import given
@@ -135,3 +137,36 @@ def test_real_corpus_and_graph(data):
     assert index.counts.pairs == 335_163
     assert {"band", "piano"} <= set(dict(index.related("guitar")))
     assert index.explain("dog", "sewer") is None
+
+
+def everything(index):
+    return {word: dict(index.related(word, None)) for word in index.words}
+
+
+@given(pairs=st.lists(st.tuples(sentences, sentences), min_size=2, max_size=12), data=st.data())
+def test_shards_merge_to_the_index_of_all_their_pairs(pairs, data):
+    cut, graph = data.draw(st.integers(1, len(pairs) - 1)), nx.path_graph(["ant", "bee", "cow", "doe", *"xy", "elk"])
+    graph.add_edges_from([("fox", "gnu"), ("gnu", "hen")])
+    build = partial(RelatednessIndex.from_corpus, form="paper", language="en")
+    merged = RelatednessIndex.merge([build(pairs[:cut]), build(pairs[cut:], graph)])
+    assert everything(merged) == everything(build(pairs, graph))
+
+
+def test_unlike_shards_are_refused():
+    usual = RelatednessIndex.from_corpus(PAIRS, GRAPH)
+    others = {
+        "forms": RelatednessIndex.from_corpus(PAIRS, form="paper"),
+        "different graphs": RelatednessIndex.from_corpus(PAIRS, [("dog", "cat")]),
+        "from a corpus": RelatednessIndex.from_graph(GRAPH),
+    }
+    for cause, other in others.items():
+        with pytest.raises(InputError, match=cause):
+            RelatednessIndex.merge([usual, other])
+
+
+def test_processes_share_a_data_set(monkeypatch):
+    monkeypatch.setattr(counts, "_CHUNK_CHARACTERS", 1)
+    pairs = PAIRS * 150
+    data_set = datasets.Dataset.from_list([{"prompt": u, "response": r} for u, r in pairs]).with_format("pandas")
+    shared = RelatednessIndex.from_corpus(data_set, num_proc=2)
+    assert (shared.counts.pairs, everything(shared)) == (len(pairs), everything(RelatednessIndex.from_corpus(pairs)))

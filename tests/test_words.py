@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_relatedness import lexicon
+from hf_relatedness.sentences import Sentences, numbering
 from hf_relatedness.words import fold_term, phrases, split
 
 
@@ -56,3 +57,9 @@ def test_content_words():
 )
 def test_detect_language(text, language):
     assert lexicon.detect_language(text) == language
+
+
+@given(st.lists(st.text("ab's’ \t\n\u00a0\u0301´Σ_-.Ａ")))
+def test_many_texts_split_as_each_does_alone(texts):
+    sentences = Sentences.split(texts, "en", numbers := numbering())
+    assert [[list(numbers)[word] for word in own] for own in sentences.lists()] == [split(text, "en") for text in texts]

@@ -1,5 +1,7 @@
 """The `hf-relatedness` command: parse, call, print. Commands import torch only when they run."""
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -11,6 +13,7 @@ from hf_relatedness import terminal
 from hf_relatedness.cli import chat, evaluate, index, reply, style, train, tune
 from hf_relatedness.errors import InputError, first_line
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _NO_MEMORY = re.compile("out of memory|can't allocate memory")
 _NO_ROOM = re.compile("No space left|File too large|quota exceeded|file write failed|unexpected pos")
 
@@ -31,7 +34,11 @@ app.command()(tune.tune)
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command and return its exit status. Bad input is one line on standard error."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Importing torch makes a million objects and no garbage. Searching them, then and at exit, takes a second.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: terminal.note(f"warning: {message}")

@@ -23,6 +23,7 @@ def index(
     language: options.Language = None,
     form: Annotated[Form, Option(help="'paper' is raw PMI, which pairs seen once can fool.")] = "default",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an index that is there.")] = False,
+    num_proc: Annotated[int, Option(min=1, help="Processes that share the counting of a corpus.")] = 1,
     encoding: options.Encoding = None,
     columns: options.Columns = None,
     split: options.Split = "train",
@@ -40,7 +41,9 @@ def index(
     if files and encoder is not None:
         raise InputError("--encoder builds another kind of index than --corpus and --graph; give one or the other")
     if files or form == "paper":
-        built = RelatednessIndex.from_corpus(pairs, graph, form=form, language=language, encoding=encoding)
+        built = RelatednessIndex.from_corpus(
+            pairs, graph, form=form, language=language, encoding=encoding, num_proc=num_proc
+        )
     else:
         terminal.quiet_libraries()
         built = RelatednessIndex.from_encoder(encoder, language=language or "en")

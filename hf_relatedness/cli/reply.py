@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, NamedTuple
@@ -82,18 +84,28 @@ def reply(
         "max_new_tokens": max_new_tokens,
         "dtype": dtype,
     }
+    where: dict[str, Any] = {"batch_size": batch_size, "device": device, "trust_remote_code": trust_remote_code}
+    team = None
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ:  # as `accelerate launch` sets them
+        from hf_relatedness.shared_replies import SharedReplies
+
+        team = SharedReplies()
+        where["device"] = device or team.device
+        if not team.is_first:
+            return team.follow(options.load_responder(**flags, **where))
     dialogues = options.dialogues(source or STANDARD_INPUT, encoding, columns, split, None)
     exchanges, survey = _exchanges(Dialogues(utterances) if utterances else dialogues)
     with _sink(output, source, survey and _job(survey, flags | {"seed": seed, "explain": explain})) as (sink, done):
-        where = {"batch_size": batch_size, "device": device, "trust_remote_code": trust_remote_code}
         responder = options.load_responder(**flags, **where)
         if survey:  # only now that the rest has proved usable
             terminal.note(survey.summary + f" Resuming after {done:,}." * bool(done))
         exchanges, total = islice(exchanges, done, None), survey.total if survey else len(utterances or ()) or None
+        at_a_time = responder.batch_size * _BATCHES_AT_A_TIME * (team.processes if team else 1)
+        reply_to = partial(team.lead, responder) if team else responder.reply
         with tqdm(total=total, initial=done, unit=" replies", disable=sink.isatty() or None) as progress:
-            while chunk := list(islice(exchanges, responder.batch_size * _BATCHES_AT_A_TIME)):
+            while chunk := list(islice(exchanges, at_a_time)):
                 texts = [exchange.utterance for exchange in chunk]
-                replies = responder.reply(texts, seed=None if seed is None else seed + done)
+                replies = reply_to(texts, seed=None if seed is None else seed + done)
                 for (utterance, response, _), text in zip(chunk, replies, strict=True):
                     record: dict[str, Any] = {"utterance": utterance, "reply": text}
                     if response is not None:
@@ -104,6 +116,7 @@ def reply(
                 sink.flush()
                 done += len(chunk)
                 progress.update(len(chunk))
+    return team.end() if team else None
 
 
 class _Survey(NamedTuple):

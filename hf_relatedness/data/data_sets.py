@@ -1,14 +1,15 @@
 """Data sets of the `datasets` library: on the Hub, or saved to a folder."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hf_relatedness.data.containers import EXTENSIONS
 from hf_relatedness.data.lines import extension
 from hf_relatedness.errors import InputError, first_line
 
+_BATCH_ROWS = 1_000
 _HUB_NAME = re.compile(r"\w[\w.\-]*/\w[\w.\-]*")
 
 
@@ -28,6 +29,17 @@ def load_data_set(path: Path, split: str) -> Any:
     except (OSError, RuntimeError, ValueError, datasets.exceptions.DatasetsError) as error:
         raise InputError(f"cannot read {path}, as a file or as a data set: {first_line(error)}") from error
     return split_of(loaded, split)
+
+
+def records_of(items: Any) -> Iterable[Any]:
+    """The rows of a data set or a pandas table; anything else as it is."""
+    if hasattr(items, "iloc"):
+        return list(items.to_dict("records"))
+    if not hasattr(items, "with_format"):
+        return cast(Iterable[Any], items)
+    is_table = getattr(items, "format", {}).get("type") not in (None, "custom")
+    batches = (items.with_format(None) if is_table else items).iter(_BATCH_ROWS)  # many times faster than row by row
+    return (dict(zip(batch, row, strict=True)) for batch in batches for row in zip(*batch.values(), strict=True))
 
 
 def split_of(items: Any, split: str) -> Any:

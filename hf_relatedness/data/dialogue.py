@@ -11,7 +11,7 @@ from typing import Any
 from hf_relatedness.data import scripts, subtitles
 from hf_relatedness.data.columns import COLUMNS, Columns
 from hf_relatedness.data.containers import EXTENSIONS, TEXT, Header, read_contents
-from hf_relatedness.data.data_sets import is_data_set, load_data_set, split_of
+from hf_relatedness.data.data_sets import is_data_set, load_data_set, records_of, split_of
 from hf_relatedness.data.layouts import END_OF_TURN, Layouts, marked_turns
 from hf_relatedness.data.lines import STANDARD_INPUT, extension
 from hf_relatedness.data.turns import ASSISTANTS, USERS, Exchange, Skipped, Turn, exchanges_of
@@ -124,10 +124,7 @@ class Dialogues:
                 yield exchange
 
     def _objects(self, items: Any, layouts: Layouts) -> Iterator[Exchange]:
-        items = split_of(items, self._split)
-        yield from layouts.exchanges(
-            enumerate(items.to_dict("records") if hasattr(items, "iloc") else items, 1), "item"
-        )
+        yield from layouts.exchanges(enumerate(records_of(split_of(items, self._split)), 1), "item")
         self._found |= layouts.found
 
     def _file(self, path: Path, layouts: Layouts) -> Iterator[Exchange]:

@@ -8,7 +8,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +17,7 @@ from hf_relatedness.errors import InputError
 STANDARD_INPUT = Path("-")
 LONGEST_RECORD = 2**24  # characters, once decompressed
 
+_BLOCK = 2**16  # characters
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -39,6 +40,10 @@ def read_lines(path: Path, encoding: str | None = None, longest: int = LONGEST_R
 
 def read_pieces(path: Path, encoding: str | None = None) -> Iterator[str]:
     """The lines, with a very long one in pieces, so that no file can fill the memory."""
+    return chain.from_iterable(_blocks_of_pieces(path, encoding))
+
+
+def _blocks_of_pieces(path: Path, encoding: str | None) -> Iterator[list[str]]:
     try:
         name = codecs.lookup(encoding or "utf-8").name
         "".encode(name)  # "zip" and "hex" are codecs too
@@ -46,10 +51,11 @@ def read_pieces(path: Path, encoding: str | None = None) -> Iterator[str]:
         raise InputError(f"unknown encoding {encoding!r}; try cp932 (Shift-JIS), utf-16 or cp1252") from error
     try:
         with opened(path, "rt", encoding={"utf-8": "utf-8-sig", "shift_jis": "cp932"}.get(name, name)) as file:
-            for piece in iter(partial(file.readline, LONGEST_RECORD // 16), ""):
-                if "\0" in piece:
+            while block := file.read(_BLOCK) + file.readline(LONGEST_RECORD // 16):
+                if "\0" in block:
                     raise InputError(f"{path} has a NUL, which text has not; if it is UTF-16, give --encoding utf-16")
-                yield piece
+                *lines, rest = block.split("\n")
+                yield [line + "\n" for line in lines] + [rest] * bool(rest)
     except UnicodeError as error:
         raise InputError(
             f"{path} is not {name.upper()} text; save it as UTF-8, or name its encoding with --encoding, "

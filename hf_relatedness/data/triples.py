@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Union
 
 from hf_relatedness.data import tables
 from hf_relatedness.data.containers import Header, read_contents
-from hf_relatedness.data.data_sets import is_data_set, load_data_set
+from hf_relatedness.data.data_sets import is_data_set, load_data_set, records_of
 from hf_relatedness.data.lines import LONGEST_RECORD, extension, opened, read_lines
 from hf_relatedness.data.word_graph import Triple
 from hf_relatedness.errors import InputError, first_line
@@ -39,13 +39,15 @@ def read_triples(source: GraphSource, language: str, encoding: str | None = None
     """Stream a graph's edges. `language` picks from ConceptNet; other sources are taken whole."""
     if isinstance(source, str | os.PathLike):
         if is_data_set(Path(source)):
-            return _from_records(enumerate(load_data_set(Path(source), "train"), 1), f"{source}, row", language)
+            return _from_records(
+                enumerate(records_of(load_data_set(Path(source), "train")), 1), f"{source}, row", language
+            )
         return _from_file(Path(source), language, encoding)
     if hasattr(source, "edges"):
         return ((str(head), _relation(data), str(tail)) for head, tail, data in source.edges(data=True))
     if not isinstance(source, Iterable):
         raise InputError(f"a graph is a file, a data set, edges or a networkx graph, not a {type(source).__name__}")
-    return _from_records(enumerate(source, 1), "edge", language)
+    return _from_records(enumerate(records_of(source), 1), "edge", language)
 
 
 def _relation(attributes: dict[str, Any]) -> str:
@@ -133,7 +135,8 @@ def _conceptnet(path: Path, lines: Iterable[str], language: str) -> Iterator[Tri
         row = line.split("\t", 4)
         if len(row) < 5:
             raise InputError(f"{path}, line {number}: a ConceptNet row has five tab-separated columns")
-        yield from _edge(row[2], row[1], row[3], language)
+        if row[2].startswith(prefix):
+            yield from _edge(row[2], row[1], row[3], language)
 
 
 def _commonsense_conversation(path: Path, line: str) -> list[Triple]:

@@ -39,6 +39,11 @@ class WordGraph:
                 edges.append(terms.setdefault(tail, len(terms)))
         return cls(list(terms), list(relations), np.array(edges, dtype=np.int32).reshape(-1, 3))
 
+    def equals(self, other: "WordGraph") -> bool:
+        return (self.terms, self.relations) == (other.terms, other.relations) and np.array_equal(
+            self.edges, other.edges
+        )
+
     @cached_property
     def positions(self) -> dict[str, int]:
         return {term: position for position, term in enumerate(self.terms)}

@@ -119,7 +119,7 @@ class EntityEnhancer(ReplyProcessor):
         device, width = scores.values.device, scores.values.shape[1]
         if self._placed_for != (device, width):
             self._placed_for = device, width
-            self._related = self._related.to(device)
+            self._related = self._related.placed(device, width)
             if self.form == "default":
                 self._own = self._own.to(device)
             self._changes_word = fit(step.tokens.changes_word, width).float()
@@ -138,7 +138,7 @@ class EntityEnhancer(ReplyProcessor):
 
     def _eq_6(self, step: Step, scores: Scores) -> _Record:
         prospects = self._related.after(step)
-        tokens = _within(prospects, scores)
+        tokens = prospects.columns
         lift = self.alpha * ~step.exempt[:, None] * prospects.relatedness * scores.logits_at(tokens)
         scores.add(tokens, lift)
         return _Record(prospects, lift)
@@ -158,14 +158,16 @@ class EntityEnhancer(ReplyProcessor):
 
         # lift = strength · r, with no r for a word that has been said or that the model rules out
         prospects = self._related.after(step)
-        tokens = _within(prospects, scores)
+        tokens = prospects.columns
         before = scores.at(tokens)
         below = (before - peak.nan_to_num(0, 0, 0)).clamp_(min=-_RULED_OUT)
         lift, is_said = prospects.relatedness, self._related.is_word(prospects.said)
         if not surely_none(is_said):
             lift.scatter_(1, prospects.slots_of(self._related.tokens_of(prospects.said)), 0)
         finished = is_said[:, -1:]
-        lift.mul_(below > -_RULED_OUT).mul_(strength * (1 - finished / 2))  # related words end to end make a list
+        lift.mul_((below + _RULED_OUT).sign_()).mul_(
+            strength * (1 - finished / 2)
+        )  # related words end to end make a list
 
         if surely_none(last.owed):
             scores.add(tokens, lift, before, rises=True)
@@ -206,10 +208,3 @@ class EntityEnhancer(ReplyProcessor):
             was_likely = (below.exp() * confidence >= _LIKELY) & ~insisted
         boost = lift if last.gained is None else lift - last.gained[step.parent]
         return _Choice(boost * step.continues, owed, was_likely)
-
-
-def _within(prospects: Prospects, scores: Scores) -> Tensor:
-    """The slots' tokens as columns of the scores. A slot beyond them, such as a blank, loses its relatedness."""
-    width = scores.values.shape[1]
-    prospects.relatedness.masked_fill_(prospects.tokens >= width, 0)
-    return prospects.tokens.clamp(max=width - 1)

@@ -16,6 +16,7 @@ from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form, require_form
 from hf_relatedness.index.vocabulary import Vocabulary
 from hf_relatedness.intent import Intent
+from hf_relatedness.scratch import float_copy
 
 _SURE_FROM = {Intent.CHAT: SURE, Intent.ANSWER: 0.5, Intent.EXACT: 0.0}
 
@@ -45,7 +46,7 @@ class ReplyProcessor(LogitsProcessor, ABC):
         self._raw_logits = RawLogits.of(model) if form == "paper" else None
 
     def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
-        values = scores.detach().to(torch.float32, copy=True)
+        values = float_copy(scores)
         steered = Scores(values, self._raw_logits.offset(input_ids, values) if self._raw_logits else None)
         self.steer(input_ids, steered)
         if self._raw_logits and steered.lowered is not None:

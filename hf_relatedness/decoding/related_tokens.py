@@ -21,6 +21,7 @@ class Prospects(NamedTuple):
     """A row has a slot for each token that its utterance can ever boost. The last slot is spare."""
 
     tokens: Tensor  # [rows, slots], in rising order; padded with blank
+    columns: Tensor  # the same, within the width of the scores
     relatedness: Tensor  # [rows, slots]: the r of eq. 6 at this step; the caller's to change
     next_slots: Tensor  # [rows, most]: the tokens that go on with a related word that has been begun, or the spare
     said: Tensor  # [rows, reply length]: the related word that each token completes, or the number of words
@@ -70,6 +71,8 @@ class RelatedTokens:
         self._first[torch.isin(self._tokens + _row_keys(utterances, blank), fragment + owner * (blank + 1))] = 0
         # Inside a word, only a token that brings its own space can start another: no "book" after " note".
         self._opens_anywhere = ~vocabulary.table.glues[self._tokens]
+        # Until `placed`. `_first_at` has two rows for each utterance: between words, and inside one.
+        self._columns, self._width, self._first_at = self._tokens, blank + 1, self._first
 
         later = moves.prefix != START
         self._prefix_keys, prefix = moves.prefix[later].unique(return_inverse=True)
@@ -78,8 +81,13 @@ class RelatedTokens:
         self._is_begun = _best((utterances, len(self._prefix_keys) + 1), utterance, prefix[move], earned) > 0
         self._next_scores = _best((utterances, len(self._next.values)), utterance, self._next.entry_of[move], earned)
 
-    def to(self, device: torch.device) -> Self:
-        return _moved(self, device)
+    def placed(self, device: torch.device, width: int) -> Self:
+        """For scores of this width. A slot beyond them, such as a blank, has no relatedness."""
+        placed = _moved(self, device)
+        placed._columns, placed._width = placed._tokens.clamp(max=width - 1), width
+        first = placed._first * (placed._tokens < width)
+        placed._first_at = torch.stack([first, first * placed._opens_anywhere], dim=1).flatten(0, 1)
+        return placed
 
     def after(self, step: Step) -> Prospects:
         utterance = torch.arange(len(step.reply), device=step.reply.device) // step.group
@@ -87,14 +95,17 @@ class RelatedTokens:
         said = _longest_match(runs, self._word_keys, self._is_related, utterance[:, None, None])
         begun = _longest_match(runs[:, -1], self._prefix_keys, self._is_begun, utterance[:, None])
 
-        tokens, first, opens = (for_each_row(t, step.group) for t in (self._tokens, self._first, self._opens_anywhere))
-        relatedness = first * (opens >= step.tokens.leaves_open.take(step.reply[:, -1:]))
+        tokens, columns = (for_each_row(table, step.group) for table in (self._tokens, self._columns))
+        relatedness = self._first_at.index_select(0, 2 * utterance + step.tokens.leaves_open.take(step.reply[:, -1]))
         if surely_none(begun < len(self._prefix_keys)):
-            return Prospects(tokens, relatedness, torch.full_like(begun[:, None], tokens.shape[1] - 1), said)
+            return Prospects(tokens, columns, relatedness, torch.full_like(begun[:, None], tokens.shape[1] - 1), said)
         entries = self._next.entries(begun)  # [rows, most]
-        next_scores = self._next_scores[utterance[:, None], entries]
-        next_slots = _slots(tokens, self._next.values[entries]).masked_fill_(next_scores == 0, tokens.shape[1] - 1)
-        return Prospects(tokens, relatedness.scatter_reduce_(1, next_slots, next_scores, "amax"), next_slots, said)
+        pieces = self._next.values.take(entries)
+        next_scores = self._next_scores[utterance[:, None], entries] * (pieces < self._width)
+        next_slots = _slots(tokens, pieces).masked_fill_(next_scores == 0, tokens.shape[1] - 1)
+        return Prospects(
+            tokens, columns, relatedness.scatter_reduce_(1, next_slots, next_scores, "amax"), next_slots, said
+        )
 
     def is_word(self, said: Tensor) -> Tensor:
         return said < len(self._word_keys)

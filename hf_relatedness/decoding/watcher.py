@@ -24,7 +24,9 @@ class RowWatcher(StoppingCriteria):
         self._ends = ends
         self._limits = [min(longest, request.max_new_tokens or longest) for request in requests]
         self._on_end = on_end
-        self._streamers = [request.on_text and _ReplyStreamer(tokenizer, request.on_text) for request in requests]
+        self._streamers: list[Any] = [
+            request.on_text and _ReplyStreamer(tokenizer, request.on_text) for request in requests
+        ]
         self._open: dict[int, list[int]] = {row: [] for row in range(len(requests))}
 
     def __call__(self, input_ids: Any, scores: Any, **_: Any) -> Any:

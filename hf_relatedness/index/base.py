@@ -57,16 +57,24 @@ class RelatednessIndex(ABC):
         form: Form = "default",
         language: str | None = None,
         encoding: str | None = None,
+        num_proc: int = 1,
     ) -> "RelatednessIndex":
         """Words that go together in dialogue and, given a graph, lie within two hops (Aso et al., eq. 7 and 8).
 
         `pairs` is a `Dialogues` or any source that it takes. `graph` is a networkx graph, a triple file or the
-        ConceptNet dump. Either may be None. `encoding` is that of files.
+        ConceptNet dump. Either may be None. `encoding` is that of files. `num_proc` processes share the counting.
         `form="paper"` is raw PMI; the default discounts rare pairs. The language is detected unless given.
         """
         from hf_relatedness.index.pairs import PairIndex
 
-        return PairIndex.build(pairs, graph, form, language, encoding)
+        return PairIndex.build(pairs, graph, form, language, encoding, num_proc)
+
+    @staticmethod
+    def merge(shards: Sequence["RelatednessIndex"]) -> "RelatednessIndex":
+        """The index of all the pairs that these were counted from, with the graph that any of them has."""
+        from hf_relatedness.index.pairs import PairIndex
+
+        return PairIndex.merged(shards)
 
     @staticmethod
     def from_graph(graph: "GraphSource", *, language: str | None = None) -> "RelatednessIndex":

@@ -1,9 +1,11 @@
 """How often words meet across an utterance and its response, and the PMI that follows."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,8 @@ from scipy import sparse
 from hf_relatedness.errors import InputError
 from hf_relatedness.forms import Form
 from hf_relatedness.sentences import Sentences, numbering
+
+Pairs = list[tuple[str, str]]
 
 MOST_MEETINGS = 10_000_000  # of distinct words, in one pair
 
@@ -32,26 +36,29 @@ class PairCounts:
     together: sparse.csr_array  # [utterance word, response word]
 
     @classmethod
-    def count(cls, pairs: Iterable[tuple[str, str]], language: str) -> Self:
+    def count(cls, pairs: Iterable[tuple[str, str]], language: str, processes: int = 1) -> Self:
+        jobs = ((chunk, before, language) for chunk, before in _chunks(iter(pairs)))
+        return cls.merged(starmap(_count_chunk, jobs) if processes == 1 else _in_processes(jobs, processes))
+
+    @classmethod
+    def merged(cls, shards: Iterable["PairCounts"]) -> Self:
+        """The counts of all their pairs together."""
         positions = numbering()
         total = 0
         together = sparse.csr_array((0, 0), dtype=np.int32)
         alone = np.zeros((2, 0), dtype=np.int64)
-        pairs = iter(pairs)
-        while chunk := _take_chunk(pairs):
-            split = [Sentences.split(texts, language, positions) for texts in zip(*chunk, strict=True)]
-            sides = [sentences.counts().sign() for sentences in split]
-            meetings = np.diff(sides[0].indptr).astype(np.int64) * np.diff(sides[1].indptr)
-            if meetings.max() > MOST_MEETINGS:
-                raise InputError(
-                    f"pair {total + meetings.argmax() + 1:,} has too many words: those of its utterance times those of "
-                    f"its response are over the limit of {MOST_MEETINGS:,}"
-                )
-            size = len(positions)
+        for shard in shards:
+            place = np.array([positions[word] for word in shard.words], dtype=np.int32)
+            size, rows = len(positions), np.argsort(place)
             together.resize(size, size)
-            together += sides[0].T.tocsr() @ sides[1]
-            alone = np.pad(alone, ((0, 0), (0, size - alone.shape[1]))) + [side.sum(axis=0) for side in sides]
-            total += len(chunk)
+            moved, lengths = shard.together[rows], np.zeros(size + 1, dtype=np.int32)
+            lengths[place + 1] = np.diff(shard.together.indptr)
+            together += sparse.csr_array(
+                (moved.data, place[moved.indices], lengths.cumsum(dtype=np.int32)), shape=(size, size)
+            )
+            alone = np.pad(alone, ((0, 0), (0, size - alone.shape[1])))
+            alone[:, place] += [shard.in_utterances, shard.in_responses]
+            total += shard.pairs
         return cls(list(positions), total, alone[0], alone[1], together)
 
     def pmi(self, form: Form) -> sparse.csr_array:
@@ -95,10 +102,39 @@ class PairCounts:
         return cells.row.astype(np.int64) * len(self.words) + cells.col, cells.data
 
 
-def _take_chunk(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    chunk: list[tuple[str, str]] = []
-    characters = 0
-    while characters < _CHUNK_CHARACTERS and (batch := list(islice(pairs, _BATCH_PAIRS))):
+def _count_chunk(chunk: Pairs, before: int, language: str) -> PairCounts:
+    positions = numbering()
+    split = [Sentences.split(texts, language, positions) for texts in zip(*chunk, strict=True)]
+    asked, said = (sentences.counts().sign() for sentences in split)
+    meetings = np.diff(asked.indptr).astype(np.int64) * np.diff(said.indptr)
+    if meetings.max() > MOST_MEETINGS:
+        raise InputError(
+            f"pair {before + meetings.argmax() + 1:,} has too many words: those of its utterance times those of "
+            f"its response are over the limit of {MOST_MEETINGS:,}"
+        )
+    return PairCounts(list(positions), len(chunk), asked.sum(axis=0), said.sum(axis=0), asked.T.tocsr() @ said)
+
+
+def _in_processes(jobs: Iterable[tuple[Pairs, int, str]], processes: int) -> Iterator[PairCounts]:
+    """In order, and reading no further ahead than the processes can take."""
+    with ProcessPoolExecutor(processes) as pool:
+        running: deque[Future[PairCounts]] = deque()
+        for job in jobs:
+            running.append(pool.submit(_count_chunk, *job))
+            if len(running) > processes:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
+
+
+def _chunks(pairs: Iterator[tuple[str, str]]) -> Iterator[tuple[Pairs, int]]:
+    """Each with the number of pairs before it."""
+    chunk: Pairs = []
+    before = characters = 0
+    while batch := list(islice(pairs, _BATCH_PAIRS)):
         chunk += batch
         characters += sum(map(len, chain.from_iterable(batch)))
-    return chunk
+        if characters >= _CHUNK_CHARACTERS:
+            yield chunk, before
+            chunk, before, characters = [], before + len(chunk), 0
+    if chunk:
+        yield chunk, before

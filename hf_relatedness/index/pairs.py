@@ -16,7 +16,7 @@ from hf_relatedness import lexicon
 from hf_relatedness.data.dialogue import PairSource, as_dialogues
 from hf_relatedness.data.triples import GraphSource, read_triples
 from hf_relatedness.data.word_graph import WordGraph
-from hf_relatedness.errors import InputError, require_one_of
+from hf_relatedness.errors import InputError, require_at_least, require_one_of
 from hf_relatedness.forms import Form, require_form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.counts import PairCounts
@@ -54,8 +54,10 @@ class PairIndex(RelatednessIndex):
         form: Form,
         language: str | None,
         encoding: str | None = None,
+        processes: int = 1,
     ) -> Self:
         require_form(form)
+        require_at_least("num_proc", processes, 1)
         if language is not None:
             require_one_of("language", language, SPLITTINGS)
         if corpus is None and form == "paper":
@@ -65,7 +67,7 @@ class PairIndex(RelatednessIndex):
             pairs = iter(as_dialogues(corpus, encoding))
             sample = list(islice(pairs, _LANGUAGE_SAMPLE))
             language = language or lexicon.corpus_language(chain.from_iterable(sample))
-            counts = PairCounts.count(chain(sample, pairs), language)
+            counts = PairCounts.count(chain(sample, pairs), language, processes)
             if not counts.together.nnz:
                 raise InputError("the corpus has no pair with words in both its utterance and its response")
         if edges is not None:
@@ -80,6 +82,19 @@ class PairIndex(RelatednessIndex):
             if counts is not None and graph.positions.keys().isdisjoint(counts.words):
                 raise InputError("the graph has no word of the corpus; are they in the same language?")
         return cls(counts, graph, form, language or "en")
+
+    @classmethod
+    def merged(cls, shards: Sequence[RelatednessIndex]) -> Self:
+        counted = [shard for shard in shards if isinstance(shard, PairIndex) and shard.counts]
+        if not shards or len(counted) < len(shards):
+            raise InputError("only indexes that were counted from a corpus can be merged")
+        if len({(shard.language, shard.form) for shard in counted}) > 1:
+            raise InputError("indexes of different languages or forms cannot be merged")
+        graphs = [shard.graph for shard in counted if shard.graph]
+        if not all(graph.equals(graphs[0]) for graph in graphs):
+            raise InputError("these indexes have different graphs; give all the same one, or give it to one alone")
+        counts = PairCounts.merged(shard.counts for shard in counted if shard.counts)
+        return cls(counts, next(iter(graphs), None), counted[0].form, counted[0].language)
 
     def __str__(self) -> str:
         sources = [f"{self.counts.pairs:,} pairs"] if self.counts else []

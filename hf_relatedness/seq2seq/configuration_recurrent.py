@@ -5,6 +5,7 @@ from typing import Any, Self
 from transformers import PreTrainedConfig
 
 from hf_relatedness.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.seq2seq.standalone import save_source
 
 FORMAT_VERSION = 1
 # Each paper's sizes. Aso et al. state no vocabulary size.
@@ -64,6 +65,14 @@ class RecurrentSeq2SeqConfig(PreTrainedConfig):
             if not 0 <= getattr(self, name) < 1:
                 raise InputError(f"{name} must be from 0 to below 1, not {getattr(self, name)}")
         super().__post_init__(**kwargs)  # type: ignore[no-untyped-call]
+
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
+        self.auto_map = {
+            "AutoConfig": "configuration_recurrent.RecurrentSeq2SeqConfig",
+            "AutoModelForSeq2SeqLM": "modeling_recurrent.RecurrentSeq2SeqForConditionalGeneration",
+        }
+        super().save_pretrained(save_directory, *args, **kwargs)
+        save_source(f"{__package__}.modeling_recurrent", save_directory)
 
     @classmethod
     def from_preset(cls, name: str, **changes: Any) -> Self:

@@ -44,6 +44,7 @@ class RecurrentSeq2SeqOutput(ModelOutput):
     cross_attentions: tuple[Tensor] | None = None  # one of [batch, 1, reply, utterance]
     decoder_attentions: None = None  # generate() asks every model for these two
     decoder_hidden_states: tuple[Tensor] | None = None
+    past_key_values: RecurrentState | None = None  # the cache again
 
 
 class RecurrentEncoder(nn.Module):
@@ -131,12 +132,15 @@ class RecurrentSeq2SeqForConditionalGeneration(PreTrainedModel, GenerationMixin)
         use_cache: bool | None = None,
         output_logits: bool = True,
         num_items_in_batch: Tensor | int | None = None,
+        past_key_values: RecurrentState | None = None,
         **kwargs: Any,
     ) -> RecurrentSeq2SeqOutput:
         """With `labels`, `loss` is the mean over tokens, or their sum over `num_items_in_batch`.
 
         `output_logits=False` leaves out the logits, without which the loss takes a fraction of the time and memory.
+        `past_key_values` is `cache`, as earlier versions of transformers name it.
         """
+        cache = cache or past_key_values
         if attention_mask is None and input_ids is not None:
             attention_mask = input_ids != self.config.pad_token_id
         if encoder_outputs is None:
@@ -161,10 +165,12 @@ class RecurrentSeq2SeqForConditionalGeneration(PreTrainedModel, GenerationMixin)
             loss = summed_cross_entropy(states[counted], self.lm_head.weight, self.lm_head.bias, labels[counted])
             loss = loss / (counted.sum() if num_items_in_batch is None else num_items_in_batch)
         length = decoder_input_ids.shape[1] + (cache.length if cache is not None else 0)
+        cache = RecurrentState(state, length) if use_cache else None
         return RecurrentSeq2SeqOutput(
             loss=loss,
             logits=self.lm_head(states) if output_logits else None,
-            cache=RecurrentState(state, length) if use_cache else None,
+            cache=cache,
+            past_key_values=cache,
             cross_attentions=(weights[:, None],) if kwargs.get("output_attentions") and weights is not None else None,
             decoder_hidden_states=(states,) if kwargs.get("output_hidden_states") else None,
         )

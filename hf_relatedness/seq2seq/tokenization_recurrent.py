@@ -9,8 +9,9 @@ from typing import Any, Self
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import TokenizersBackend
 
-from hf_relatedness import words
 from hf_relatedness.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.seq2seq.standalone import save_source
+from hf_relatedness.words import SPLITTINGS, WORD, is_spaced_letter, spaced
 
 SPECIAL_TOKENS = {"pad_token": "<pad>", "unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
 
@@ -19,7 +20,7 @@ _WORD = rf"{_LETTER}+(?:'(?!s\b){_LETTER}+)*|(?<={_LETTER})'s\b"  # as in words.
 _MARK = r"\.{2,3}|[^\p{L}\p{N}\s]"
 # An English mark takes the spaces around it, so `"` that opens, `"` that closes, "-" and " - " are all told apart.
 _TOKEN = {"en": rf"{_WORD}| ?(?:{_MARK}) ?", "ja": rf"{_WORD}|{_MARK}"}
-_IN_SENTENCE = {"en": re.compile(rf"(?<=[\w,] ){words.WORD}"), "ja": re.compile("[A-Za-z]+")}
+_IN_SENTENCE = {"en": re.compile(rf"(?<=[\w,] ){WORD}"), "ja": re.compile("[A-Za-z]+")}
 _SENTENCE_START = re.compile(r"""(?:^|(?<!\.)[.!?] )["(]?\w""")
 _JAPANESE_MARKS = str.maketrans("!?~()", "！？～（）")
 
@@ -31,6 +32,7 @@ class WordTokenizer(TokenizersBackend):
     """
 
     model_input_names = ["input_ids", "attention_mask"]  # noqa: RUF012
+    _auto_map = {"AutoTokenizer": [None, "tokenization_recurrent.WordTokenizer"]}  # noqa: RUF012
 
     def __init__(self, language: str = "en", cased: Iterable[str] = (), **kwargs: Any) -> None:
         self.language = language
@@ -48,7 +50,7 @@ class WordTokenizer(TokenizersBackend):
     def train(cls, texts: Sequence[str], size: int = 30_000, language: str = "en") -> Self:
         """The `size` commonest words and marks of `texts`, commonest first, after the four special tokens."""
         require_at_least("the vocabulary size", size, 1)
-        require_one_of("language", language, words.SPLITTINGS)
+        require_one_of("language", language, SPLITTINGS)
         backend = _backend(language)
         specials = list(SPECIAL_TOKENS.values())
         trainer = trainers.WordLevelTrainer(
@@ -70,6 +72,9 @@ class WordTokenizer(TokenizersBackend):
         backend.no_truncation()
         return [encoding.ids for encoding in backend.encode_batch_fast([_prepared(t, self.language) for t in texts])]
 
+    def _save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> tuple[str, ...]:
+        return *super()._save_pretrained(save_directory, *args, **kwargs), *save_source(__name__, save_directory)
+
     def _encode_plus(self, text: Any, text_pair: Any = None, *args: Any, **kwargs: Any) -> Any:
         def prepared(item: Any) -> Any:
             if isinstance(item, str):
@@ -88,10 +93,10 @@ class WordTokenizer(TokenizersBackend):
         text, after_word = "", False
         for token in tokens:
             is_special = token in SPECIAL_TOKENS.values()
-            if after_word and (is_special or words.is_spaced_letter(token[0])):
+            if after_word and (is_special or is_spaced_letter(token[0])):
                 text += " "
             text += self._cased.get(token, token.removeprefix(" ") if text.endswith(" ") else token)
-            after_word = is_special or words.is_spaced_letter(token[-1])
+            after_word = is_special or is_spaced_letter(token[-1])
         if self.language == "ja":
             return text.translate(_JAPANESE_MARKS).replace("...", "…")
         return _SENTENCE_START.sub(lambda start: start[0].upper(), text)
@@ -99,7 +104,7 @@ class WordTokenizer(TokenizersBackend):
 
 def _prepared(text: str, language: str) -> str:
     """The step that `tokenizers` cannot take: Japanese is split by fugashi."""
-    return words.spaced(text, language) if language == "ja" else text
+    return spaced(text, language) if language == "ja" else text
 
 
 def _backend(language: str) -> Tokenizer:

@@ -21,7 +21,7 @@ from hf_relatedness.defaults import DEFAULT_MODEL
 from hf_relatedness.errors import InputError
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.lexicon import corpus_language
-from hf_relatedness.pretrained import load_config, load_generator
+from hf_relatedness.pretrained import launched_device, load_config, load_generator
 from hf_relatedness.prompts import OWN_SYSTEM, Prompter
 from hf_relatedness.saved_style import FILE_NAME, FORMAT, OWN_LANGUAGE, OWN_STRATEGY, SavedStyle, weight_sample
 from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
@@ -33,7 +33,7 @@ from hf_relatedness.style.lora import with_lora
 from hf_relatedness.style.saving import save_style
 from hf_relatedness.style.settings import StyleSettings
 from hf_relatedness.style.trainer import StyleTrainer
-from hf_relatedness.training.run import TrainingResult, is_mixed, run, training_arguments, training_device
+from hf_relatedness.training.run import TrainingResult, is_mixed, run, training_arguments
 from hf_relatedness.training.run_folder import RunFolder, read_object
 from hf_relatedness.training.validation import Pairs, held_out
 
@@ -98,7 +98,7 @@ def train_style(
         index = _index(index, language)
 
     set_seed(settings.seed)
-    device, mixed = training_device(), is_mixed(settings.mixed_precision)
+    device, mixed = launched_device(), is_mixed(settings.mixed_precision)
     dtype = torch.bfloat16 if mixed and settings.method == "lora" else torch.float32  # frozen weights need no more
     styled, tokenizer = load_generator(name, device, dtype, trust_remote_code)
     sample = weight_sample(styled)
@@ -162,7 +162,7 @@ def train_style(
 
 def _index(index: RelatednessIndex | Name | None, language: str) -> RelatednessIndex:
     if index is None:
-        return RelatednessIndex.from_encoder(language=language, device=training_device())
+        return RelatednessIndex.from_encoder(language=language, device=launched_device())
     return index if isinstance(index, RelatednessIndex) else RelatednessIndex.from_pretrained(index)
 
 

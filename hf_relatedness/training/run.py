@@ -1,7 +1,6 @@
 """A run of `Trainer` that can be stopped at any time, and that ends with its best checkpoint saved."""
 
 import math
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import torch
 from transformers import PrinterCallback, TrainerState, TrainingArguments
 
 from hf_relatedness.errors import InputError
-from hf_relatedness.pretrained import choose_device, has_bfloat16
+from hf_relatedness.pretrained import has_bfloat16, launched_device
 from hf_relatedness.training.progress import Progress
 from hf_relatedness.training.run_folder import RunFolder
 
@@ -23,15 +22,9 @@ class TrainingResult(NamedTuple):
     history: list[dict[str, Any]]  # Trainer's log
 
 
-def training_device() -> torch.device:
-    """This process's own, under `accelerate launch`."""
-    device = choose_device("cpu" if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" else None)
-    return device if device.type == "cpu" else torch.device(device.type, max(0, int(os.environ.get("LOCAL_RANK", 0))))
-
-
 def is_mixed(wanted: bool | None) -> bool:
     """Whether to compute in bfloat16: as asked, or else where the hardware has it."""
-    return has_bfloat16(training_device()) if wanted is None else wanted
+    return has_bfloat16(launched_device()) if wanted is None else wanted
 
 
 def training_arguments(folder: RunFolder, batch_size: int, interval: int, **own: Any) -> TrainingArguments:
@@ -39,7 +32,7 @@ def training_arguments(folder: RunFolder, batch_size: int, interval: int, **own:
     arguments = TrainingArguments(
         output_dir=str(folder.checkpoints),
         optim="adamw_torch_fused",  # with no weight decay, this is Adam
-        use_cpu=training_device() == torch.device("cpu"),
+        use_cpu=launched_device() == torch.device("cpu"),
         eval_strategy="steps",
         eval_steps=interval,
         save_steps=interval,

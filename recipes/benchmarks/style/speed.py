@@ -7,6 +7,7 @@ in each of its faster settings, and keeps the best.
 
 import argparse
 import multiprocessing
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -98,7 +99,12 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--pairs", type=int, default=1_476)
     parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--peers", type=Path, default=Path("bench/trl"), help="the folder to install trl into")
     arguments = parser.parse_args()
+    if not arguments.peers.exists():
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", arguments.peers]
+        subprocess.run([*install, "trl==1.21.*"], check=True)
+    sys.path.append(str(arguments.peers))  # the workers inherit it
     with multiprocessing.get_context("spawn").Pool(2, maxtasksperchild=1) as pool:
         trials = pool.starmap(fine_tune, [(arguments, setting, True) for setting in TRL_SETTINGS], chunksize=1)
         best = min(zip(trials, TRL_SETTINGS, strict=True))[1]

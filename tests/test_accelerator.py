@@ -1,0 +1,83 @@
+"""The processors, the seq2seq and training in bfloat16, on the GPU if there is one. Nothing is downloaded."""
+
+import pytest
+import tiny
+import torch
+from transformers import TrainingArguments
+
+from hf_relatedness import (
+    EchoSuppressor,
+    EntityEnhancer,
+    RecurrentSeq2SeqConfig,
+    RepetitionSuppressor,
+    Responder,
+    StyleTrainer,
+    TrainingSettings,
+    train_seq2seq,
+    with_lora,
+)
+from hf_relatedness.decoding.strategies import STRATEGIES
+
+UTTERANCES = ["my laptop", "the dog is a dog and not a cat", "guitar"]
+PAIRS = [("my dog", "a bone"), ("my cat", "the milk"), ("my guitar", "a song")]
+
+only_on_cuda = pytest.mark.skipif(tiny.DEVICE != "cuda", reason="needs a GPU")
+
+
+@pytest.mark.parametrize("form", ["default", "paper"])
+@pytest.mark.parametrize("architecture", [*tiny.ARCHITECTURES, "recurrent"])
+def test_every_strategy_steers_in_bfloat16(architecture, form, words, index):
+    tokenizer = tiny.trained_tokenizer() if architecture == "recurrent" else words
+    model = tiny.recurrent_model(tokenizer) if architecture == "recurrent" else tiny.model_for(words, architecture)
+    responder = Responder(model.bfloat16(), tokenizer, index, alpha=9, form=form, system="", max_new_tokens=6)
+    for strategy in STRATEGIES:
+        steered = responder.changed(strategy=strategy)
+        assert steered.reply(UTTERANCES, seed=0) != steered.changed(index=None).reply(UTTERANCES, seed=0), strategy
+
+
+@only_on_cuda
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_step_does_not_wait_for_the_gpu_and_agrees_with_the_cpu(subwords, index, beams):
+    torch.manual_seed(0)
+    ids = torch.randint(3, len(subwords), (3, 12)).repeat_interleave(beams, 0)
+    scores = torch.randn(len(ids), len(subwords))
+
+    def last_step(device):
+        own_ids, own_scores = ids.to(device), scores.to(device)
+        processors = [
+            RepetitionSuppressor(subwords),
+            EntityEnhancer(index, subwords, UTTERANCES),
+            EchoSuppressor(subwords, UTTERANCES),
+        ]
+        try:
+            for length in range(4, 13):
+                steered = [processor(own_ids[:, :length], own_scores) for processor in processors]
+                torch.cuda.set_sync_debug_mode("error")  # the first step moves the tables
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        return torch.stack(steered).cpu()
+
+    torch.testing.assert_close(last_step("cuda"), last_step("cpu"))
+
+
+@only_on_cuda
+@pytest.mark.parametrize("preset", ["aso", "akama"])
+def test_the_seq2seq_learns_in_bfloat16(preset, tmp_path):
+    config = RecurrentSeq2SeqConfig.from_preset(preset, embedding_size=32, hidden_size=32)
+    settings = TrainingSettings(max_steps=150, batch_size=12, learning_rate=0.02, mixed_precision=True)
+    train_seq2seq(PAIRS * 200, tmp_path, config, settings, valid=PAIRS)
+    responder = Responder.from_pretrained(tmp_path, plain=True)
+    assert (responder.model.device.type, responder.model.dtype) == ("cuda", torch.bfloat16)
+    assert responder.reply([utterance for utterance, _ in PAIRS]) == [reply.capitalize() for _, reply in PAIRS]
+
+
+@only_on_cuda
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+def test_a_style_is_learnt_in_bfloat16(architecture, words, tmp_path):
+    model = with_lora(tiny.model_for(words, architecture).bfloat16(), 8, [])
+    arguments = TrainingArguments(tmp_path, max_steps=60, learning_rate=0.02, save_strategy="no", report_to="none")
+    data = {"train_dataset": PAIRS * 8, "eval_dataset": PAIRS}
+    trainer = StyleTrainer(model, arguments, processing_class=words, max_length=8, **data)
+    before = trainer.evaluate()["eval_perplexity"]
+    trainer.train()
+    assert trainer.evaluate()["eval_perplexity"] < before / 2
