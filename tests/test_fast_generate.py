@@ -51,7 +51,9 @@ def test_ties_in_bfloat16_go_the_same_way():
     )
 
 
-@pytest.mark.parametrize("search", [*SEARCHES, {"num_beams": 3, "do_sample": True, "top_p": 0.9}], ids=str)
+@pytest.mark.parametrize(
+    "search", SEARCHES + [{"num_beams": 3, "do_sample": True, "top_p": 0.9}] * tiny.SORTS_SAMPLED_BEAMS, ids=str
+)
 def test_so_it_does_for_transformers(model, words, index, search):
     prompts = [f"{'a cat is not a dog ' * 4} {utterance}" for utterance in (*UTTERANCES, "guitar")]
 

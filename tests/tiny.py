@@ -1,5 +1,6 @@
 """Small tokenizers and random models that need no download."""
 
+import inspect
 from pathlib import Path
 
 import networkx as nx
@@ -8,6 +9,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import (
     AutoModelForCausalLM,
     AutoModelForSeq2SeqLM,
+    GenerationMixin,
     GPT2Config,
     LlamaConfig,
     T5Config,
@@ -57,6 +59,7 @@ WORDS = [
 ]
 FRAGMENTS = ["mac", "Mac", "Book", "beth", "board", "zor", "Zor", "bl", "ax", "atrics", "s", "COMP", "UTER", "think"]
 STORED = Path(__file__).parent / "stored"  # one example of each stored format, which must go on opening
+SORTS_SAMPLED_BEAMS = "sort(" in inspect.getsource(GenerationMixin._get_top_k_continuations)  # 5.17 does not; we do
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 

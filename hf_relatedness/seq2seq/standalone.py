@@ -1,4 +1,4 @@
-"""The model's own source, saved beside it, so that it loads with `trust_remote_code=True` where we are not installed."""
+"""The source of the model, saved beside it, so that it loads by `trust_remote_code` with transformers alone."""
 
 import os
 import re
