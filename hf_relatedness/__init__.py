@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from hf_relatedness.added_words.change import add_words as add_words
     from hf_relatedness.added_words.change import swap_words as swap_words
     from hf_relatedness.conversation import Conversation as Conversation
+    from hf_relatedness.custom_generate import steered_generate as steered_generate
     from hf_relatedness.data.dialogue import Dialogues as Dialogues
     from hf_relatedness.decoding.echo_suppressor import EchoSuppressor as EchoSuppressor
     from hf_relatedness.decoding.entity_enhancer import EntityEnhancer as EntityEnhancer
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
     from hf_relatedness.metrics.modules import StockReplies as StockReplies
     from hf_relatedness.metrics.modules import Surprisal as Surprisal
     from hf_relatedness.metrics.scorer import Scorer as Scorer
+    from hf_relatedness.request import Reply as Reply
+    from hf_relatedness.request import Request as Request
     from hf_relatedness.responder import Responder as Responder
     from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig as RecurrentSeq2SeqConfig
     from hf_relatedness.seq2seq.modeling_recurrent import (
@@ -43,6 +46,9 @@ if TYPE_CHECKING:
     )
     from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer as WordTokenizer
     from hf_relatedness.settings import Settings as Settings
+    from hf_relatedness.sharing.push import push_to_hub as push_to_hub
+    from hf_relatedness.sharing.space import export_space as export_space
+    from hf_relatedness.sharing.steering_repo import export_steering as export_steering
     from hf_relatedness.style.lora import with_lora as with_lora
     from hf_relatedness.style.settings import StyleSettings as StyleSettings
     from hf_relatedness.style.train import train_style as train_style
@@ -79,6 +85,8 @@ _MODULES = {
     "RelevantRate": "metrics.modules",
     "Repeats": "metrics.modules",
     "RepetitionSuppressor": "decoding.repetition_suppressor",
+    "Reply": "request",
+    "Request": "request",
     "Responder": "responder",
     "RougeL": "metrics.modules",
     "Scorer": "metrics.scorer",
@@ -92,8 +100,12 @@ _MODULES = {
     "TrainingSettings": "training.settings",
     "WordTokenizer": "seq2seq.tokenization_recurrent",
     "add_words": "added_words.change",
+    "export_space": "sharing.space",
+    "export_steering": "sharing.steering_repo",
     "fast_generate": "decoding.fast_generate",
     "grid": "tuning.grid",
+    "push_to_hub": "sharing.push",
+    "steered_generate": "custom_generate",
     "swap_words": "added_words.change",
     "train_seq2seq": "training.train",
     "train_style": "style.train",

@@ -3,6 +3,7 @@
 from typing import Literal
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+SEQ2SEQ_TYPE = "recurrent_seq2seq"  # the `model_type` of our own
 DEFAULT_ALPHAS = {"default": 4.5, "paper": 0.1}
 
 Strength = Literal["off", "light", "normal", "strong"]

@@ -3,7 +3,7 @@
 import glob
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -35,6 +35,18 @@ def staged(target: Path) -> Iterator[Path]:
             draft.replace(target)
     finally:
         remove(draft)
+
+
+def write_folder(folder: Path, files: Mapping[str, Path | bytes], overwrite: bool) -> None:
+    """`files` are by their path inside the folder."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder")
+    if not overwrite and (taken := [name for name in files if (folder / Path(name).parts[0]).exists()]):
+        raise InputError(f"{folder / Path(taken[0]).parts[0]} exists; use --overwrite (overwrite=True) to replace it")
+    with staged(folder) as draft:
+        for name, content in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(content if isinstance(content, bytes) else content.read_bytes())
 
 
 def settle(folder: Path) -> None:

@@ -17,7 +17,9 @@ from transformers import (
     TokenizersBackend,
 )
 
+from hf_relatedness.defaults import SEQ2SEQ_TYPE
 from hf_relatedness.errors import InputError, first_line, require_one_of
+from hf_relatedness.names import Name
 from hf_relatedness.outputs import settle
 
 HAS_ADDED_WORDS = "has_added_words"  # in a tokenizer's config
@@ -40,7 +42,7 @@ def load_generator(
         if not config.is_encoder_decoder and not getattr(config, "is_decoder", True):
             raise ValueError("it is an encoder, and cannot write text")
         auto_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        is_ours = config.model_type == "recurrent_seq2seq"  # its folder has code, for those who lack this package
+        is_ours = config.model_type == SEQ2SEQ_TYPE  # its folder has code, for those who lack this package
         return _load(auto_class, name, device, dtype, trust_remote_code and not is_ours)
 
 
@@ -139,7 +141,7 @@ def _require_config(name: str | Path) -> None:
 
 
 @contextmanager
-def loading(role: str, name: str | os.PathLike[str]) -> Iterator[None]:
+def loading(role: str, name: Name) -> Iterator[None]:
     try:
         yield
     except (KeyError, OSError, RuntimeError, TypeError, ValueError, SafetensorError) as error:

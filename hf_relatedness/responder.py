@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+from transformers import LogitsProcessorList
 
+from hf_relatedness.batch_size import usual_batch_size
 from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
 from hf_relatedness.defaults import DEFAULT_ALPHAS, DEFAULT_MODEL, STRENGTHS, Strength
 from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
@@ -20,20 +22,16 @@ from hf_relatedness.index.explanation import Explanation
 from hf_relatedness.index.subject import Leaning, Messages, Subjects, as_messages
 from hf_relatedness.intent import Intent, intent_of
 from hf_relatedness.mmi_bidi import MMIBidi
+from hf_relatedness.names import Name
 from hf_relatedness.prompts import Prompter, is_t5
 from hf_relatedness.recent import recent
 from hf_relatedness.reply_writer import Memory, ReplyWriter
 from hf_relatedness.request import Reply, Request
 from hf_relatedness.saved_style import FILE_NAME, OWN_LANGUAGE, OWN_STRATEGY, load_styled, put_on
-from hf_relatedness.seq2seq.modeling_recurrent import RecurrentSeq2SeqForConditionalGeneration
 from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
 from hf_relatedness.settings import Settings
 from hf_relatedness.steering import Steering, share_of_default
 
-Name = str | os.PathLike[str]
-
-_BATCH_SIZE = 64
-_RECURRENT_BATCH_ROWS = 512  # its step is so cheap that the fixed cost of one counts
 _STYLES_KEPT = 8
 _MEMORIES_KEPT = 4
 
@@ -50,8 +48,7 @@ class Responder:
         alpha, form, topics, never, allow_offensive: as for `EntityEnhancer`. `alpha` is `strength` as a number, and
             the form holds for every processor.
         system: the system prompt. None is the default one, and "" is none.
-        batch_size: utterances generated together; by default 64, or 32 with several candidates each, and more for
-            the recurrent seq2seq.
+        batch_size: utterances generated together; by default 32, and more for a model small enough.
         backward: for MMI-bidi, a model trained on reversed pairs, and its tokenizer. By default the model itself.
     """
 
@@ -99,7 +96,7 @@ class Responder:
             "batch_size": batch_size,
             "backward": backward,
         }
-        self.batch_size = batch_size or _usual_batch_size(model, self.strategy)
+        self.batch_size = batch_size or usual_batch_size(model, self.strategy.rows)
         self._prompter = Prompter(model, tokenizer, system, max_new_tokens)
         reverse, its_prompter = model, self._prompter
         if backward is not None:
@@ -136,7 +133,7 @@ class Responder:
         options |= {"model": model, "index": index, "backward_model": backward_model}
         options = {name: value for name, value in options.items() if value is not None}
         if settings is not None:
-            options = Settings.load(settings).under(options)
+            options = Settings.from_pretrained(settings).under(options)
         model, index, backward_model = (options.pop(name, None) for name in ("model", "index", "backward_model"))
         _check_settings(**{name: options[name] for name in options.keys() & signature(_check_settings).parameters})
         if not (plain or index is None or isinstance(index, RelatednessIndex)):
@@ -148,7 +145,7 @@ class Responder:
         if backward_model is not None:
             options["backward"] = load_styled(os.fspath(backward_model), **where)
         if not isinstance(index, RelatednessIndex):
-            index = RelatednessIndex.from_encoder(language=_language(loaded[1]), device=device)
+            index = RelatednessIndex.from_encoder(language=language_of(loaded[1]), device=device)
         return cls(*loaded, index, **options)
 
     def changed(self, **changes: Any) -> Self:
@@ -205,6 +202,13 @@ class Responder:
         """
         return [own[0] for own in self._write(requests, seed, remember_as)]
 
+    def processors(self, utterances: Sequence[Messages]) -> LogitsProcessorList:
+        """All of its steering, for your own `generate()` call with one prompt for each of `utterances`."""
+        if self.strategy.groups > 1:
+            raise InputError("a strategy with groups needs the responder's own search; use `reply`")
+        turns = ([turn for message in as_messages(own) for turn in ("", message)][1:] for own in utterances)
+        return self._writer.processors(list(map(Request, turns)), Memory())[0]
+
     def explain(self, utterance: Messages, reply: str) -> list[Explanation]:
         """The words of `reply` that steering favoured, and why. `utterance` may be all the user's messages so far."""
         is_exact = self.form == "default" and intent_of(as_messages(utterance)[-1]) is Intent.EXACT
@@ -226,7 +230,7 @@ def usual_strategy(model: Any, tokenizer: Any, form: Form) -> str:
     return "light-antilm" if form == "default" and (tokenizer.chat_template or is_t5(model)) else "greedy"
 
 
-def _language(tokenizer: Any) -> str:
+def language_of(tokenizer: Any) -> str:
     """Only our own tokenizer, or a style's, says what language its model speaks."""
     return tokenizer.language if isinstance(tokenizer, WordTokenizer) else tokenizer.init_kwargs.get(OWN_LANGUAGE, "en")
 
@@ -249,12 +253,6 @@ def _check_settings(
     require_at_least("alpha", alpha or 0, 0)
     require_at_least("max_new_tokens", max_new_tokens, 1)
     require_at_least("batch_size", 1 if batch_size is None else batch_size, 1)
-
-
-def _usual_batch_size(model: Any, strategy: Strategy) -> int:
-    if isinstance(model, RecurrentSeq2SeqForConditionalGeneration):
-        return max(1, _RECURRENT_BATCH_ROWS // strategy.rows)
-    return _BATCH_SIZE // min(2, strategy.rows)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """A style on disk, and how it is put on its base model at some strength."""
 
 import copy
-import json
 import os
 import warnings
 from dataclasses import asdict, dataclass
@@ -16,8 +15,9 @@ from transformers.utils.peft_utils import find_adapter_config_file
 
 from hf_relatedness.added_words.change import start_words
 from hf_relatedness.errors import InputError, first_line
+from hf_relatedness.names import NOT_SHARED, Name
 from hf_relatedness.pretrained import load_generator, load_tokenizer, loading
-from hf_relatedness.versioned import read_versioned
+from hf_relatedness.versioned import read_versioned, versioned
 
 FORMAT = "hf-relatedness-style"
 FORMAT_VERSION = 1
@@ -38,8 +38,7 @@ class SavedStyle:
     words: dict[str, int]  # those that were added or swapped in, with their ids
 
     def save(self, folder: Path) -> None:
-        content = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
-        (folder / FILE_NAME).write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        (folder / FILE_NAME).write_bytes(versioned(FORMAT, FORMAT_VERSION, asdict(self)))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -73,14 +72,16 @@ def load_styled(name: str, strength: float = 1.0, **options: Any) -> tuple[Any, 
     if is_whole:
         return load_generator(name, **options)
     folder = _locate(name)
-    model, tokenizer = load_generator(SavedStyle.load(folder).base, **options)
+    if (base := SavedStyle.load(folder).base) == NOT_SHARED:
+        raise InputError(f"the base model of {name} was not shared, so it has only the strength 1")
+    model, tokenizer = load_generator(base, **options)
     return put_on(model, tokenizer, folder, strength, True, options.get("trust_remote_code", False))
 
 
 def put_on(
     base: Any,
     base_tokenizer: Any,
-    name: str | os.PathLike[str],
+    name: Name,
     strength: float = 1.0,
     merge: bool = False,
     trust_remote_code: bool = False,

@@ -1,7 +1,8 @@
 """The file in which `tune` saves how to reply, and from which a `Responder` loads it."""
 
-import json
 import os
+import warnings
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -9,8 +10,11 @@ from typing import Any, Self
 from hf_relatedness.decoding.strategies import Strategy
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form, require_form
+from hf_relatedness.hub import transfer
+from hf_relatedness.hub.card import Card
+from hf_relatedness.names import NOT_SHARED, Name, shareable
 from hf_relatedness.outputs import staged
-from hf_relatedness.versioned import read_versioned
+from hf_relatedness.versioned import read_versioned, versioned
 
 FORMAT = "hf-relatedness-settings"
 FORMAT_VERSION = 1
@@ -28,6 +32,12 @@ GENERATION_TYPES: dict[str, tuple[type, ...]] = {
     "early_stopping": (bool, str),
 }
 _NAMES = ("model", "index", "backward_model")
+_SNIPPET = """
+from hf_relatedness import Responder
+
+responder = Responder.from_pretrained(settings=REPO{others})
+print(responder.reply(["My laptop died again."]))
+"""
 
 
 @dataclass(frozen=True)
@@ -49,19 +59,49 @@ class Settings:
             raise InputError("models, the index and the system prompt must be text")
         require_storable(self.strategy)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: Name) -> None:
         """Folders are named from where the file is, so that they can all be moved together."""
         path, content = settings_file(Path(path)), asdict(self)
         for name in _NAMES:
             if content[name] is not None and Path(content[name]).is_dir():
                 way = os.path.relpath(Path(content[name]).resolve(), path.resolve().parent)
                 content[name] = f"./{Path(way).as_posix()}"
-        text = json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **content}, indent=2, ensure_ascii=False)
         with staged(path) as draft:
-            draft.write_text(text + "\n", encoding="utf-8")
+            draft.write_bytes(versioned(FORMAT, FORMAT_VERSION, content))
+
+    def push_to_hub(
+        self,
+        repo_id: str,
+        *,
+        data: str | None = None,
+        scores: Mapping[str, Mapping[str, float]] | None = None,
+        **options: Any,
+    ) -> str:
+        """Upload them with a card, and return their URL. `options` are those of `hf_relatedness.push_to_hub`.
+
+        A model or an index that is a local folder is neither sent nor named, so whoever loads them must give it.
+        """
+        content = asdict(self) | {name: shareable(own) for name in _NAMES if (own := vars(self)[name])}
+        lacking = [name for name in _NAMES if content[name] == NOT_SHARED]
+        if lacking:
+            warnings.warn(f"the settings' {' and '.join(lacking)} stay local; their users must give them", stacklevel=2)
+        card = Card(
+            "Tuned settings for steering a chat model toward the subject of a message.",
+            _SNIPPET.format(others="".join(f', {name}="your-{name}"' for name in lacking)),
+            data=data,
+            settings={name: value for name, value in content.items() if name != "strategy"} | asdict(self.strategy),
+            scores=scores or {},
+            tags=["steering-settings"],
+        )
+        return transfer.upload(repo_id, {FILE_NAME: versioned(FORMAT, FORMAT_VERSION, content)}, card, **options)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def from_pretrained(cls, name: Name, *, revision: str | None = None) -> Self:
+        """From a file, a folder or a Hub repository."""
+        return cls.load(transfer.locate(name, "settings file", [FILE_NAME], revision))
+
+    @classmethod
+    def load(cls, path: Name) -> Self:
         path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
         if not path.is_file():
             raise InputError(f"no such settings file: {path}; see `hf-relatedness tune`")
@@ -79,12 +119,19 @@ class Settings:
         own = {name: value for name, value in vars(self).items() if value is not None}
         if "strength" in given or given.get("form", self.form) != self.form:  # alpha means another thing in each form
             own.pop("alpha", None)
+        if lacking := [name for name in _NAMES if (own | given).get(name) == NOT_SHARED]:
+            raise InputError(f"the settings' {lacking[0]} was not shared; give it as --{lacking[0].replace('_', '-')}")
         return own | given
 
 
 def settings_file(path: Path) -> Path:
     """`path` is the file if it is named so, and else its folder."""
     return path if path.suffix.lower() == ".json" else path / FILE_NAME
+
+
+def beside(path: Path, name: str) -> Path:
+    """Where another of `tune`'s files lies, for the settings in `path`."""
+    return path.with_name(name if path.name == FILE_NAME else f"{path.stem}.{name}")
 
 
 def require_storable(strategy: Strategy) -> None:

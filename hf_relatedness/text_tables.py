@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from hf_relatedness.terminal import printable
 
-_MARKUP = re.compile(r"[\\`*_~<>|&$!#@]|(?<=\])[(\[:]|(?<=\w):(?=//)|(?<=www)\.")
+_MARKUP = re.compile(r"[\\`*~<>|&$!#@]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]|(?<=\w):(?=//)|(?<=www)\.")
 
 
 def plain(text: str) -> str:

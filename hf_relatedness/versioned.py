@@ -1,8 +1,14 @@
-"""JSON files that name their format and its version."""
+"""Stored JSON files, which may name their format and its version."""
 
 import json
 from pathlib import Path
 from typing import Any
+
+
+def versioned(name: str, version: int, content: dict[str, Any]) -> bytes:
+    return (
+        f"{json.dumps({'format': name, 'format_version': version, **content}, indent=2, ensure_ascii=False)}\n".encode()
+    )
 
 
 def read_versioned(path: Path, name: str, version: int, command: str) -> dict[str, Any]:
@@ -13,3 +19,12 @@ def read_versioned(path: Path, name: str, version: int, command: str) -> dict[st
     if content.pop("format_version", None) != version:
         raise ValueError("it is in a newer format; upgrade hf-relatedness")
     return content
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    """Empty if the file is absent, cut short or no JSON object."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}

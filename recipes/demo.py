@@ -1,12 +1,11 @@
 """Plain and steered replies side by side, with the boosted words marked."""
 
-import re
-
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from hf_relatedness import Responder
+from hf_relatedness.highlight import stretches
 from hf_relatedness.terminal import printable, quiet_libraries
 
 UTTERANCES = [
@@ -20,11 +19,8 @@ UTTERANCES = [
 
 def marked(reply: str, words: list[str]) -> Text:
     """Asterisks as well as colour, so that the marks survive a pipe."""
-    for word in words:
-        reply = re.sub(rf"\b{re.escape(word)}\b", r"*\g<0>*", reply, count=1, flags=re.IGNORECASE)
-    text = Text(printable(reply))
-    text.highlight_regex(r"\*[\w' -]+\*", "bold green")
-    return text
+    pieces = stretches(printable(reply), words)
+    return Text.assemble(*(text if word is None else (f"*{text}*", "bold green") for text, word in pieces))
 
 
 def main() -> None:

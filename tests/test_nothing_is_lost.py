@@ -15,8 +15,6 @@ from safetensors.torch import load_file, save_file
 from hf_relatedness import InputError, RelatednessIndex, Responder, lexicon
 from hf_relatedness.errors import LONGEST_TEXT
 from hf_relatedness.outputs import resumable_lines
-from hf_relatedness.reply_writer import Memory
-from hf_relatedness.request import Request
 
 REPLY = "reply --model model --index index --max-new-tokens 3 --batch-size 1 --input in.txt --output out.jsonl"
 
@@ -139,7 +137,7 @@ def test_texts_over_the_limits_are_refused(words, index):
 def test_any_utterance_gets_finite_scores_and_a_reply(subwords, index, text):
     utterance = f"dog {text}"
     responder = Responder(tiny.model_for(subwords), subwords, index, strategy="varied-antilm", max_new_tokens=3)
-    processors, _ = responder._writer.processors([Request([utterance])], Memory())
+    processors = responder.processors([utterance])
     ids = torch.tensor([responder._prompter.encode([utterance])], device=tiny.DEVICE)
     assert processors(ids, torch.randn(1, len(subwords), device=tiny.DEVICE)).isfinite().all()
     assert list(map(type, responder.reply([text, utterance]))) == [str, str]

@@ -1,8 +1,5 @@
 """Pretrained models with the default index."""
 
-import re
-from pathlib import Path
-
 import pytest
 import torch
 from transformers import AutoTokenizer
@@ -75,13 +72,3 @@ def test_a_conversation_is_remembered(smol, default_index):
     pieces = []
     assert "Biscuit" in chat.say("What is my dog called?", on_text=pieces.append)
     assert len(pieces) > 2
-
-
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/evaluation.md", "docs/seq2seq.md", "docs/style.md"]
-)
-def test_the_manuals_code_runs(page, tmp_path, monkeypatch, capsys):
-    blocks = re.findall(r"```python\n(.*?)```", (Path(__file__).parent.parent / page).read_text(), re.DOTALL)
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks), {})
-    assert capsys.readouterr().out.strip()

@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import tiny
 import torch
-from transformers import AutoModelForCausalLM, MistralConfig
+from transformers import AutoModelForCausalLM, LlamaConfig, MistralConfig
 
 from hf_relatedness import Conversation, InputError, Responder, Strategy, reply_writer
+from hf_relatedness.batch_size import usual_batch_size
 from hf_relatedness.decoding.strategies import STRATEGIES
 from hf_relatedness.request import Request
 
@@ -151,3 +152,13 @@ def test_a_strategy_may_bring_its_own_loop(words, index):
     assert usual.changed(strategy=Strategy({"prompt_lookup_num_tokens": 3})).reply(["my dog"]) == usual.reply(
         ["my dog"]
     )
+
+
+@pytest.mark.parametrize(
+    ("width", "layers", "heads", "expected"), [(576, 30, 3, 128), (4_096, 32, 8, 32), (2_048, 16, 2, 128)]
+)
+def test_only_a_model_with_a_small_cache_gets_a_large_batch(width, layers, heads, expected):
+    sizes = {"hidden_size": width, "num_hidden_layers": layers, "num_attention_heads": width // 64}
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(LlamaConfig(**sizes, num_key_value_heads=heads))
+    assert (usual_batch_size(model, 1), usual_batch_size(model, 5)) == (expected, 32)

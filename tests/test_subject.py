@@ -11,8 +11,6 @@ from hf_relatedness import Conversation, EntityEnhancer, InputError, Responder
 from hf_relatedness.index.subject import Leaning, Subjects
 from hf_relatedness.intent import Intent, intent_of
 from hf_relatedness.offensive import is_offensive
-from hf_relatedness.reply_writer import Memory
-from hf_relatedness.request import Request
 
 INDEX = index_of(
     dog=["bone"], guitar=["song"], laptop=["battery"], tell=["story"], party=["cake", "bitches", "ice cream"]
@@ -103,7 +101,7 @@ def test_steering_stops_where_code_begins(index, marker):
     scores = torch.linspace(0, 1, len(tokenizer))[None].flip(1).roll(5)
 
     def is_steered(reply):
-        processors, _ = responder._writer.processors([Request(["my dog"])], Memory())
+        processors = responder.processors(["my dog"])
         for processor in processors:
             processor.prompt_length = 1
         return not torch.equal(processors(torch.tensor([tokenizer.encode(f"a {reply}")]), scores), scores)

@@ -148,7 +148,7 @@ def pets_and_gadgets():
     return index_of(laptop=["computer", "screen", "macbook"], dog=["puppy", "bone"], guitar=["music", "song"])
 
 
-def generate(model, tokenizer, prompts, processors, **settings):
+def generate(model, tokenizer, prompts, processors, /, **settings):
     """The new tokens of each sequence, up to its end."""
     batch = tokenizer(prompts, padding=True, return_tensors="pt").to(model.device)
     output = model.generate(**batch, logits_processor=processors, **{"max_new_tokens": 8} | settings)

@@ -10,7 +10,7 @@ import warnings
 import typer
 
 from hf_relatedness import terminal
-from hf_relatedness.cli import chat, evaluate, index, reply, style, train, tune
+from hf_relatedness.cli import chat, evaluate, export, index, push, reply, serve, style, train, tune
 from hf_relatedness.errors import InputError, first_line
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -25,11 +25,14 @@ app = typer.Typer(
 )
 app.command()(chat.chat)
 app.command()(reply.reply)
+app.command()(serve.serve)
 app.command()(index.index)
 app.command()(train.train)
 app.command()(style.style)
 app.command()(evaluate.evaluate)
 app.command()(tune.tune)
+app.command()(push.push)
+app.command()(export.export)
 
 
 def main(arguments: list[str] | None = None) -> int:

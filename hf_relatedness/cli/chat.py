@@ -38,26 +38,7 @@ def chat(
     explain: options.Explain = False,
 ) -> None:
     """Chat in the terminal. Replies are streamed, and the conversation is remembered."""
-    responder = options.load_responder(
-        model=model,
-        style_strength=style_strength,
-        settings=settings,
-        backward_model=backward_model,
-        strength=strength,
-        topics=topics,
-        never=never,
-        allow_offensive=allow_offensive,
-        alpha=alpha,
-        index=index,
-        plain=plain,
-        strategy=strategy,
-        form=form,
-        system=system,
-        max_new_tokens=max_new_tokens,
-        device=device,
-        dtype=dtype,
-        trust_remote_code=trust_remote_code,
-    )
+    responder = options.load_responder(**options.responder_flags(locals()))
     from hf_relatedness.conversation import Conversation
 
     conversation = Conversation(responder)

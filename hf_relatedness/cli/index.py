@@ -7,6 +7,7 @@ from typer import Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
+from hf_relatedness.cli.push import then_pushed
 from hf_relatedness.data.data_sets import is_data_set
 from hf_relatedness.data.lines import require_file
 from hf_relatedness.errors import InputError
@@ -27,6 +28,8 @@ def index(
     encoding: options.Encoding = None,
     columns: options.Columns = None,
     split: options.Split = "train",
+    push_to_hub: options.PushToHub = None,
+    public: options.Public = False,
 ) -> None:
     """Build an index of related words from a corpus, a graph or both, or else from a sentence encoder."""
     from hf_relatedness.index.base import RelatednessIndex
@@ -40,15 +43,16 @@ def index(
         require_file(graph)
     if files and encoder is not None:
         raise InputError("--encoder builds another kind of index than --corpus and --graph; give one or the other")
-    if files or form == "paper":
-        built = RelatednessIndex.from_corpus(
-            pairs, graph, form=form, language=language, encoding=encoding, num_proc=num_proc
-        )
-    else:
-        terminal.quiet_libraries()
-        built = RelatednessIndex.from_encoder(encoder, language=language or "en")
-    built.save_pretrained(output, overwrite=overwrite)
-    terminal.note(f"Saved {built} to {output}")
+    with then_pushed(output, push_to_hub, public):
+        if files or form == "paper":
+            built = RelatednessIndex.from_corpus(
+                pairs, graph, form=form, language=language, encoding=encoding, num_proc=num_proc
+            )
+        else:
+            terminal.quiet_libraries()
+            built = RelatednessIndex.from_encoder(encoder, language=language or "en")
+        built.save_pretrained(output, overwrite=overwrite)
+        terminal.note(f"Saved {built} to {output}")
     if isinstance(built, PairIndex) and built.counts and built.counts.pairs < _FEW_PAIRS and form == "default":
         terminal.note(
             "warning: so few pairs relate few words; the default index, which needs no data, may serve better"

@@ -1,6 +1,6 @@
 """The flags that commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -16,7 +16,13 @@ if TYPE_CHECKING:
 
 _MODEL, _STEERING, SCORING = "Model", "Steering", "Scores that run a model"
 
-_READING, TRAINING = "Reading files", "Training"
+_READING, TRAINING, _HUB = "Reading files", "Training", "Hub"
+
+_FOR_A_RESPONDER = (
+    *("model", "style_strength", "system", "max_new_tokens", "device", "dtype", "trust_remote_code", "batch_size"),
+    *("index", "plain", "strength", "alpha", "topics", "never", "allow_offensive", "strategy", "form"),
+    *("backward_model", "settings"),
+)
 
 CORPUS_HELP = "Dialogue: a table, JSON, a script, subtitles, a folder of them or a Hub data set."
 Encoding = Annotated[
@@ -94,8 +100,18 @@ BackwardModel = Annotated[
     Option(help="For mmi-bidi: one trained with --reverse.", show_default="the model", rich_help_panel=_STEERING),
 ]
 Settings = Annotated[
-    Path | None, Option(help="What `tune` saved. Other flags take precedence.", rich_help_panel=_STEERING)
+    str | None,
+    Option(help="What `tune` saved, here or on the Hub. Other flags take precedence.", rich_help_panel=_STEERING),
 ]
+
+Styles = Annotated[
+    list[str] | None, Option("--style", help="A style of this model to offer; repeatable.", rich_help_panel=_MODEL)
+]
+
+PushToHub = Annotated[
+    str | None, Option(metavar="REPO", help="Also upload it, with a card, as in me/my-name.", rich_help_panel=_HUB)
+]
+Public = Annotated[bool, Option("--public", help="A new repository is private without this.", rich_help_panel=_HUB)]
 
 MixedPrecision = Annotated[
     bool | None, Option(help="bfloat16.", show_default="where the hardware has it", rich_help_panel=TRAINING)
@@ -140,6 +156,11 @@ def require_apart(source: Path | None, output: Path) -> None:
         raise InputError(f"--output {output} is the input; choose another place")
     if source and source.is_dir() and output.resolve().is_relative_to(source.resolve()):
         raise InputError(f"--output {output} is inside the input folder; choose another place")
+
+
+def responder_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a command's `locals()`, those that `Responder.from_pretrained` takes."""
+    return {name: flags[name] for name in _FOR_A_RESPONDER if name in flags}
 
 
 def load_responder(**flags: Any) -> "Responder":

@@ -22,7 +22,7 @@ from hf_relatedness.data.turns import Exchange
 from hf_relatedness.errors import InputError
 from hf_relatedness.outputs import is_stream, resumable_lines, staged
 
-_BATCHES_AT_A_TIME = 8  # enough to sort by length, and memory does not grow with the file
+_BATCHES_AT_A_TIME = 4  # enough to sort by length, and memory does not grow with the file
 
 
 def reply(
@@ -33,7 +33,7 @@ def reply(
     ] = None,
     output: Annotated[Path | None, Option(help="Where to write.", show_default="standard output")] = None,
     batch_size: Annotated[
-        int | None, Option(min=1, help="Utterances generated together.", show_default="64; more for a recurrent model")
+        int | None, Option(min=1, help="Utterances generated together.", show_default="32; more for a small model")
     ] = None,
     model: options.Model = None,
     style_strength: options.StyleStrength = 1.0,
@@ -66,25 +66,8 @@ def reply(
         raise InputError("give utterances or --input, not both")
     if not (utterances or source) and sys.stdin.isatty():
         raise InputError("nothing to reply to: give utterances, or --input FILE")
-    flags: dict[str, Any] = {
-        "model": model,
-        "style_strength": style_strength,
-        "settings": settings,
-        "backward_model": backward_model,
-        "strength": strength,
-        "topics": topics,
-        "never": never,
-        "allow_offensive": allow_offensive,
-        "alpha": alpha,
-        "index": index,
-        "plain": plain,
-        "strategy": strategy,
-        "form": form,
-        "system": system,
-        "max_new_tokens": max_new_tokens,
-        "dtype": dtype,
-    }
-    where: dict[str, Any] = {"batch_size": batch_size, "device": device, "trust_remote_code": trust_remote_code}
+    flags = options.responder_flags(locals())
+    where = {name: flags.pop(name) for name in ("batch_size", "device", "trust_remote_code")}  # may change on resuming
     team = None
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ:  # as `accelerate launch` sets them
         from hf_relatedness.shared_replies import SharedReplies

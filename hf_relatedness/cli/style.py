@@ -8,6 +8,8 @@ from typer import Option
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
 from hf_relatedness.cli.options import setting
+from hf_relatedness.cli.push import then_pushed
+from hf_relatedness.data.dialogue import public_name
 from hf_relatedness.forms import Form
 
 
@@ -42,6 +44,8 @@ def style(
     encoding: options.Encoding = None,
     columns: options.Columns = None,
     split: options.Split = "train",
+    push_to_hub: options.PushToHub = None,
+    public: options.Public = False,
 ) -> None:
     """Teach a model one speaker's style, from a few hundred lines."""
     from hf_relatedness.data.speaker import read_speaker
@@ -70,19 +74,21 @@ def style(
     terminal.quiet_libraries()
     from hf_relatedness.style.train import train_style
 
-    result = train_style(
-        model,
-        speech.pairs,
-        output,
-        settings,
-        index=index,
-        system=system,
-        language=language,
-        merge=merge,
-        compare=compare,
-        overwrite=overwrite,
-        trust_remote_code=trust_remote_code,
-    )
-    if result.comparison:
-        print(result.comparison)
-        terminal.note(f"Try it: hf-relatedness chat --model {output}" + f" --index {index}" * bool(index))
+    with then_pushed(output, push_to_hub, public):
+        result = train_style(
+            model,
+            speech.pairs,
+            output,
+            settings,
+            index=index,
+            system=system,
+            language=language,
+            data_name=public_name(corpus),
+            merge=merge,
+            compare=compare,
+            overwrite=overwrite,
+            trust_remote_code=trust_remote_code,
+        )
+        if result.comparison:
+            print(result.comparison)
+            terminal.note(f"Try it: hf-relatedness chat --model {output}" + f" --index {index}" * bool(index))

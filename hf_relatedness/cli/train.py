@@ -8,7 +8,8 @@ from typer import Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
-from hf_relatedness.data.dialogue import Dialogues
+from hf_relatedness.cli.push import then_pushed
+from hf_relatedness.data.dialogue import Dialogues, public_name
 from hf_relatedness.data.lines import require_file
 
 _MODEL, _TRAINING = "Model (by default, that of Aso et al.)", options.TRAINING
@@ -52,6 +53,8 @@ def train(
     encoding: options.Encoding = None,
     columns: options.Columns = None,
     split: options.Split = "train",
+    push_to_hub: options.PushToHub = None,
+    public: options.Public = False,
 ) -> None:
     """Train the papers' recurrent seq2seq on a dialogue corpus."""
     options.require_apart(corpus, output)
@@ -93,17 +96,19 @@ def train(
     def pairs(source: Dialogues) -> Iterator[tuple[str, str]]:
         return ((second, first) if reverse else (first, second) for first, second in source)
 
-    train_seq2seq(
-        pairs(train_pairs),
-        output,
-        config,
-        settings,
-        valid=pairs(valid_pairs) if valid_pairs else None,
-        vectors=vectors,
-        language=language,
-        encoding=encoding,
-        overwrite=overwrite,
-    )
+    with then_pushed(output, push_to_hub, public):
+        train_seq2seq(
+            pairs(train_pairs),
+            output,
+            config,
+            settings,
+            valid=pairs(valid_pairs) if valid_pairs else None,
+            vectors=vectors,
+            language=language,
+            encoding=encoding,
+            data_name=public_name(corpus),
+            overwrite=overwrite,
+        )
 
 
 def _given(**flags: Any) -> dict[str, Any]:

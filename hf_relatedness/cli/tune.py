@@ -10,10 +10,12 @@ from typer import Option
 
 from hf_relatedness import plots, terminal, text_tables
 from hf_relatedness.cli import options
+from hf_relatedness.cli.push import then_pushed
+from hf_relatedness.data.dialogue import public_name
 from hf_relatedness.errors import InputError
 from hf_relatedness.metrics.names import METRICS
 from hf_relatedness.outputs import staged
-from hf_relatedness.settings import FILE_NAME, Settings, settings_file
+from hf_relatedness.settings import Settings, beside, settings_file
 from hf_relatedness.tuning.grid import VARIABLE, grid
 from hf_relatedness.tuning.limits import Limits
 
@@ -62,6 +64,8 @@ def tune(
     encoding: options.Encoding = None,
     columns: options.Columns = None,
     split: options.Split = "validation",
+    push_to_hub: options.PushToHub = None,
+    public: options.Public = False,
 ) -> None:
     """Find the most relevant settings that keep echo, repeats, surprisal and length within limits."""
     varied: dict[str, list[float]] = {}
@@ -74,17 +78,7 @@ def tune(
     dialogues = options.dialogues(source, encoding, columns, split, on_read=None)
     utterances = [exchange.utterance for exchange in dialogues.exchanges()]
     chosen = Settings(model, index, backward_model, system, form or "default", alpha=0.0)
-    responder = options.load_responder(
-        model=model,
-        index=index,
-        backward_model=backward_model,
-        form=form,
-        system=system,
-        max_new_tokens=max_new_tokens,
-        device=device,
-        dtype=dtype,
-        trust_remote_code=trust_remote_code,
-    )
+    responder = options.load_responder(**options.responder_flags(locals()))
     from hf_relatedness.responder import usual_strategy
     from hf_relatedness.tuning.search import tune as search
 
@@ -92,26 +86,27 @@ def tune(
         options.listed(strategies or usual_strategy(responder.model, responder.tokenizer, responder.form))
     )
     numbers = iter(range(1, len(points) + 2))
-    tuning = search(
-        responder,
-        utterances,
-        points,
-        relevance=relevance,
-        limits=limits,
-        count=count,
-        seed=seed or 0,
-        judge=judge,
-        encoder=encoder,
-        on_trial=lambda trial: terminal.note(f"{next(numbers)} of {len(points) + 1} done: {trial.name}"),
-    )
-    if best := tuning.best.point:
-        chosen = replace(chosen, alpha=best.alpha, strategy=best.strategy)
-    else:  # in the default form, an alpha of 0 is the plain model
-        chosen = replace(chosen, form="default")
-    _save(tuning, chosen, *files)
-    print(_summary(tuning))
-    terminal.note(dialogues.summary)
-    terminal.note(f"Saved {files[0]}. Use it with: hf-relatedness chat --settings {output}")
+    with then_pushed(output, push_to_hub, public):
+        tuning = search(
+            responder,
+            utterances,
+            points,
+            relevance=relevance,
+            limits=limits,
+            count=count,
+            seed=seed or 0,
+            judge=judge,
+            encoder=encoder,
+            on_trial=lambda trial: terminal.note(f"{next(numbers)} of {len(points) + 1} done: {trial.name}"),
+        )
+        if best := tuning.best.point:
+            chosen = replace(chosen, alpha=best.alpha, strategy=best.strategy)
+        else:  # in the default form, an alpha of 0 is the plain model
+            chosen = replace(chosen, form="default")
+        _save(tuning, chosen, public_name(source), *files)
+        print(_summary(tuning))
+        terminal.note(dialogues.summary)
+        terminal.note(f"Saved {files[0]}. Use it with: hf-relatedness chat --settings {output}")
 
 
 def _numbers(flag: str, text: str) -> list[float]:
@@ -124,8 +119,7 @@ def _numbers(flag: str, text: str) -> list[float]:
 def _files(output: Path, source: Path, overwrite: bool) -> tuple[Path, Path, Path]:
     """Where the settings, the trials and the plot go. Refuses now what would fail or destroy something later."""
     path = settings_file(output)
-    stem = "" if path.name == FILE_NAME else f"{path.stem}."
-    files = path, path.with_name(f"{stem}trials.json"), path.with_name(f"{stem}trade-off.png")
+    files = path, beside(path, "trials.json"), beside(path, "trade-off.png")
     if any(folder.is_file() for folder in path.parents):
         raise InputError(f"--output {output} is a file or under one; give a folder, or a name that ends in .json")
     for file in filter(Path.exists, files):
@@ -136,12 +130,14 @@ def _files(output: Path, source: Path, overwrite: bool) -> tuple[Path, Path, Pat
     return files
 
 
-def _save(tuning: "Tuning", settings: Settings, path: Path, trials_path: Path, plot_path: Path) -> None:
+def _save(
+    tuning: "Tuning", settings: Settings, data: str | None, path: Path, trials_path: Path, plot_path: Path
+) -> None:
     from hf_relatedness.tuning.trade_off_plot import plot_trade_off
 
     settings.save(path)
     trials = {trial.name: trial.scores | {"past-limits": trial.broken} for trial in tuning.trials}
-    record = {"best": tuning.best.name, "limits": asdict(tuning.limits), "trials": trials}
+    record = {"data": data, "best": tuning.best.name, "limits": asdict(tuning.limits), "trials": trials}
     record["held-out" if tuning.is_held_out else "searched"] = tuning.report.to_dict()
     with staged(trials_path) as draft:
         draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")

@@ -1,6 +1,5 @@
 """Data sets of the `datasets` library: on the Hub, or saved to a folder."""
 
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -8,9 +7,9 @@ from typing import Any, cast
 from hf_relatedness.data.containers import EXTENSIONS
 from hf_relatedness.data.lines import extension
 from hf_relatedness.errors import InputError, first_line
+from hf_relatedness.names import is_hub_name
 
 _BATCH_ROWS = 1_000
-_HUB_NAME = re.compile(r"\w[\w.\-]*/\w[\w.\-]*")
 
 
 def is_data_set(path: Path) -> bool:
@@ -18,7 +17,7 @@ def is_data_set(path: Path) -> bool:
     if path.exists():
         return (path / "state.json").exists() or (path / "dataset_dict.json").exists()
     is_file = extension(path) in {*EXTENSIONS, ".graphml"} or path.parent.exists()
-    return bool(_HUB_NAME.fullmatch(path.as_posix())) and not is_file
+    return is_hub_name(path.as_posix()) and not is_file
 
 
 def load_data_set(path: Path, split: str) -> Any:

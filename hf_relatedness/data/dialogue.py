@@ -16,8 +16,9 @@ from hf_relatedness.data.layouts import END_OF_TURN, Layouts, marked_turns
 from hf_relatedness.data.lines import STANDARD_INPUT, extension
 from hf_relatedness.data.turns import ASSISTANTS, USERS, Exchange, Skipped, Turn, exchanges_of
 from hf_relatedness.errors import LONGEST_TEXT, InputError, require_one_of
+from hf_relatedness.names import Name, shown
 
-PairSource = str | os.PathLike[str] | Iterable[Any]
+PairSource = Name | Iterable[Any]
 
 _HEAD_LINES = 1_000  # in which a script must show itself; a play may open with a long preface
 _NOT_DATA = re.compile(r"[._~]|(?:readme|licen[cs]e|dataset_infos?|dataset_dict)\.", re.IGNORECASE)
@@ -160,6 +161,12 @@ class Dialogues:
 
 def as_dialogues(source: PairSource, encoding: str | None = None) -> Dialogues:
     return source if isinstance(source, Dialogues) else Dialogues(source, encoding=encoding)
+
+
+def public_name(source: object) -> str | None:
+    """For a card: a Hub data set's name, or a file's without its folders. Data in memory has none."""
+    source = source._source if isinstance(source, Dialogues) else source
+    return shown(source) if isinstance(source, str | os.PathLike) and Path(source) != STANDARD_INPUT else None
 
 
 def read_exchanges(source: PairSource) -> Iterator[Exchange]:

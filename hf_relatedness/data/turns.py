@@ -9,6 +9,7 @@ from hf_relatedness.words import JAPANESE_LETTER
 USERS, ASSISTANTS = {"user", "human"}, {"assistant", "gpt", "bot", "model", "chatgpt", "ai"}
 NOT_SPOKEN = {"system", "developer", "tool", "function", "observation", "function_call", "ipython"}
 
+Pairs = list[tuple[str, str]]  # of an utterance and its response
 Skipped = Counter[str]  # the rows that gave no pair, by the reason
 
 

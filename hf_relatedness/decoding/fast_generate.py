@@ -14,12 +14,13 @@ from transformers import PreTrainedModel
 from hf_relatedness.decoding.beam_search import beam_search
 from hf_relatedness.decoding.sampling import Sampler
 from hf_relatedness.decoding.stepper import Stepper
+from hf_relatedness.defaults import SEQ2SEQ_TYPE
 from hf_relatedness.errors import InputError
 from hf_relatedness.key_values import attends_freely
 from hf_relatedness.model_rows import CausalRows, ModelRows, PromptMemory, Seq2SeqRows
 from hf_relatedness.quick_linear import quick_linear
 
-_SEQ2SEQ_TYPES = {"recurrent_seq2seq", "t5", "mt5"}
+_SEQ2SEQ_TYPES = {SEQ2SEQ_TYPE, "t5", "mt5"}
 _OTHER_INPUTS = ("inputs_embeds", "token_type_ids", "pixel_values", "decoder_attention_mask")
 
 

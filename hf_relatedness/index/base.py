@@ -1,12 +1,14 @@
 """The question that every kind of index answers, and the ways to get an index."""
 
-import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +17,11 @@ from scipy import sparse
 from hf_relatedness import lexicon
 from hf_relatedness.errors import InputError, LanguageWarning
 from hf_relatedness.forms import Form
+from hf_relatedness.hub import transfer
+from hf_relatedness.hub.card import Card
 from hf_relatedness.index import folder
 from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.names import Name
 from hf_relatedness.sentences import Sentences, numbering
 from hf_relatedness.words import fold_term, phrases
 
@@ -32,6 +37,12 @@ _ADVICE = {
     "ja": "build a Japanese index with `hf-relatedness index --language ja --output DIR`",
     "other": "only English and Japanese indexes can be built",
 }
+_SNIPPET = """
+from hf_relatedness import RelatednessIndex
+
+index = RelatednessIndex.from_pretrained(REPO)  # for EntityEnhancer or Responder; or give its name to --index
+print(index.related(index.words[0]))
+"""
 
 
 class RelatednessIndex(ABC):
@@ -47,6 +58,7 @@ class RelatednessIndex(ABC):
         self.language = language
         self.full_score = full_score  # the score for which the default enhancer adds alpha nats
         self.most_boost = most_boost  # times alpha: the most that it adds for a higher one
+        self.data: str | None = None  # the names of what it was built from, for its card
         self._warned_about: set[str] = set()
 
     @staticmethod
@@ -83,7 +95,7 @@ class RelatednessIndex(ABC):
 
     @staticmethod
     def from_encoder(
-        encoder: str | os.PathLike[str] | None = None,
+        encoder: Name | None = None,
         *,
         language: str = "en",
         words: Sequence[str] | None = None,
@@ -98,20 +110,44 @@ class RelatednessIndex(ABC):
         return EncoderIndex.cached_or_built(encoder, language, words, device)
 
     @staticmethod
-    def from_pretrained(name: str | os.PathLike[str], *, revision: str | None = None) -> "RelatednessIndex":
+    def from_pretrained(name: Name, *, revision: str | None = None) -> "RelatednessIndex":
         """Load what `save_pretrained` wrote, from a folder or a Hub repository."""
         from hf_relatedness.index.encoder import EncoderIndex
         from hf_relatedness.index.pairs import PairIndex
 
         kinds: dict[str, type[RelatednessIndex]] = {kind.kind: kind for kind in (PairIndex, EncoderIndex)}
-        stored = folder.read(folder.locate(name, revision))
+        stored = folder.read(transfer.locate(name, "index folder", folder.FILES, revision))
         try:
-            return kinds[stored.kind].from_stored(stored)
+            index = kinds[stored.kind].from_stored(stored)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the index in {name} is damaged ({error}); build it again") from error
+        index.data = stored.data
+        return index
 
-    def save_pretrained(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        folder.write(Path(directory), self.to_stored(), overwrite)
+    def save_pretrained(self, directory: Name, *, overwrite: bool = False) -> None:
+        folder.write(Path(directory), replace(self.to_stored(), data=self.data), overwrite)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Upload it with a card, and return its URL. `options` are those of `hf_relatedness.push_to_hub`."""
+        with self.as_files() as files:
+            return transfer.upload(repo_id, files, self._card(), **options)
+
+    @contextmanager
+    def as_files(self) -> Iterator[transfer.Files]:
+        """As a repository holds it."""
+        with TemporaryDirectory() as directory:
+            self.save_pretrained(directory)
+            yield transfer.files_in(Path(directory), folder.FILES)
+
+    def _card(self) -> Card:
+        return Card(
+            "An index of related words, which steers any language model toward the subject of a message.",
+            _SNIPPET,
+            data=self.data,
+            settings={"kind": self.kind, "words": len(self.words), **self.to_stored().settings},
+            metadata={"language": self.language},
+            tags=["relatedness-index"],
+        )
 
     def related(self, word: str, limit: int | None = 20) -> list[tuple[str, float]]:
         """(word, score) for the words most related to `word`, best first. It may also be a whole utterance."""

@@ -2,11 +2,10 @@
 
 import hashlib
 import json
-import os
 import shutil
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -17,9 +16,11 @@ from scipy import sparse
 
 from hf_relatedness import lexicon
 from hf_relatedness.errors import InputError, require_one_of
+from hf_relatedness.hub import transfer
 from hf_relatedness.index import folder
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.names import Name, is_local
 from hf_relatedness.words import SPLITTINGS, fold_term, split
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class EncoderIndex(RelatednessIndex):
     @classmethod
     def cached_or_built(
         cls,
-        name: str | os.PathLike[str] | None,
+        name: Name | None,
         language: str,
         words: Sequence[str] | None,
         device: "str | torch.device | None",
@@ -157,6 +158,13 @@ class EncoderIndex(RelatednessIndex):
         for position, word in enumerate(self.words):
             groups.setdefault(_stem(word), []).append(position)
         return groups
+
+    @contextmanager
+    def as_files(self) -> Iterator[transfer.Files]:
+        if is_local(self.encoder_name):
+            raise InputError("the index's encoder is a local folder; push that first, and build the index by its name")
+        with super().as_files() as files:
+            yield files
 
     def to_stored(self) -> folder.StoredIndex:
         arrays: dict[str, NDArray[Any]] = {"vectors": self.vectors.astype(np.float16), "centre": self.centre}

@@ -1,7 +1,6 @@
 """An index on disk: `config.json` says what it is, and `index.safetensors` holds its arrays and words."""
 
 import json
-import os
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,8 +17,7 @@ from hf_relatedness.words import SPLITTINGS
 
 FORMAT = "hf-relatedness-index"
 FORMAT_VERSION = 1
-_CONFIG = "config.json"
-_ARRAYS = "index.safetensors"
+FILES = _CONFIG, _ARRAYS = "config.json", "index.safetensors"
 _CHECKSUM = "crc32"  # in the metadata of the arrays, where there is one
 _TEXT_PREFIX = "text."  # such an array is the UTF-8 of a JSON list of strings
 
@@ -31,6 +29,7 @@ class StoredIndex:
     settings: dict[str, Any] = field(default_factory=dict)
     texts: dict[str, list[str]] = field(default_factory=dict)
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    data: str | None = None  # the names of what it was built from
 
     def array(self, name: str, dtype: type, shape: tuple[int | None, ...]) -> NDArray[Any]:
         """The named array, checked against the shape that it must have; None stands for any length."""
@@ -62,6 +61,7 @@ def write(directory: Path, stored: StoredIndex, overwrite: bool) -> None:
         "language": stored.language,
         "word_splitting": SPLITTINGS[stored.language],
         "settings": stored.settings,
+        "data": stored.data,
     }
     arrays = {name: np.ascontiguousarray(array) for name, array in stored.arrays.items()}
     for name, texts in stored.texts.items():
@@ -70,20 +70,6 @@ def write(directory: Path, stored: StoredIndex, overwrite: bool) -> None:
         draft.mkdir()
         (draft / _ARRAYS).write_bytes(save(arrays, {_CHECKSUM: _checksum(config, arrays)}))
         (draft / _CONFIG).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
-
-
-def locate(name: str | os.PathLike[str], revision: str | None) -> Path:
-    """The folder itself, or the downloaded copy of a Hub repository."""
-    if Path(name).exists():
-        return Path(name)
-    if not isinstance(name, str) or name.count("/") != 1 or name.startswith((".", "/", "~")):
-        raise InputError(f"no such index folder: {name}")
-    from huggingface_hub import snapshot_download
-
-    try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=[_CONFIG, _ARRAYS]))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{name} is no folder, and the Hub gave no such index: {first_line(error)}") from error
 
 
 def read(directory: Path) -> StoredIndex:
@@ -103,7 +89,7 @@ def read(directory: Path) -> StoredIndex:
             raise ValueError("it is not as it was saved")
         names = [name for name in arrays if name.startswith(_TEXT_PREFIX)]
         texts = {name.removeprefix(_TEXT_PREFIX): _strings(arrays.pop(name)) for name in names}
-        return StoredIndex(config["kind"], language, config["settings"], texts, arrays)
+        return StoredIndex(config["kind"], language, config["settings"], texts, arrays, config.get("data"))
     except InputError:
         raise
     except (OSError, SafetensorError, KeyError, RecursionError, TypeError, ValueError) as error:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hf_relatedness import lexicon
-from hf_relatedness.data.dialogue import PairSource, as_dialogues
+from hf_relatedness.data.dialogue import PairSource, as_dialogues, public_name
 from hf_relatedness.data.triples import GraphSource, read_triples
 from hf_relatedness.data.word_graph import WordGraph
 from hf_relatedness.errors import InputError, require_at_least, require_one_of
@@ -81,7 +81,9 @@ class PairIndex(RelatednessIndex):
                 raise InputError(f"the graph has no edges in language {language!r}")
             if counts is not None and graph.positions.keys().isdisjoint(counts.words):
                 raise InputError("the graph has no word of the corpus; are they in the same language?")
-        return cls(counts, graph, form, language or "en")
+        index = cls(counts, graph, form, language or "en")
+        index.data = " and ".join(filter(None, map(public_name, (corpus, edges)))) or None
+        return index
 
     @classmethod
     def merged(cls, shards: Sequence[RelatednessIndex]) -> Self:
@@ -94,7 +96,9 @@ class PairIndex(RelatednessIndex):
         if not all(graph.equals(graphs[0]) for graph in graphs):
             raise InputError("these indexes have different graphs; give all the same one, or give it to one alone")
         counts = PairCounts.merged(shard.counts for shard in counted if shard.counts)
-        return cls(counts, next(iter(graphs), None), counted[0].form, counted[0].language)
+        index = cls(counts, next(iter(graphs), None), counted[0].form, counted[0].language)
+        index.data = "; ".join(dict.fromkeys(shard.data for shard in counted if shard.data)) or None
+        return index
 
     def __str__(self) -> str:
         sources = [f"{self.counts.pairs:,} pairs"] if self.counts else []

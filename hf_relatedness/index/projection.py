@@ -18,6 +18,7 @@ _RAREST_ZIPF = 3.0  # a word that an index holds matters to its user, however ra
 _LEAST_CHANCE = 0.05
 _LEAST_CHANCE_FOR_LETTERS = 0.003
 _SPELLINGS = 4
+_MOST_KEPT = 200_000
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ def _spellings(words: list[str], vocabulary: Vocabulary) -> Tensor:
 
     Single tokens are found by their text instead. Each word is encoded once for a tokenizer.
     """
+    if len(vocabulary.spellings) > _MOST_KEPT:  # users' own words are spelled too, and those never run out
+        vocabulary.spellings = {}
     known = vocabulary.spellings
     if not vocabulary.has_pieces:  # then only a phrase can take several tokens
         none = np.full((_SPELLINGS, LONGEST_WORD), vocabulary.table.blank, dtype=np.int32)

@@ -1,10 +1,10 @@
 """The models that score replies, which must not be the ones that wrote or steered them."""
 
-import json
 from pathlib import Path
 
-from hf_relatedness.defaults import DEFAULT_MODEL
+from hf_relatedness.defaults import DEFAULT_MODEL, SEQ2SEQ_TYPE
 from hf_relatedness.metrics.statistic import Unavailable
+from hf_relatedness.versioned import read_object
 
 ENCODERS = {"en": "intfloat/e5-small-v2", "ja": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
 
@@ -18,7 +18,6 @@ def judge_for(writer: str | None, language: str) -> str:
     if language == "en":
         return _JUDGE_OF_THE_JUDGE if "smollm2-360m" in writer.lower() else _JUDGE
     # With its encoder zeroed, our seq2seq is another model than the one that replied.
-    config = Path(writer) / "config.json"
-    if config.is_file() and json.loads(config.read_bytes()).get("model_type") == "recurrent_seq2seq":
+    if Path(writer).is_dir() and read_object(Path(writer) / "config.json").get("model_type") == SEQ2SEQ_TYPE:
         return writer
     raise Unavailable("Japanese has no default judge; name one, or the seq2seq that wrote the replies")

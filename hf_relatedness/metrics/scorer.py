@@ -5,7 +5,6 @@ import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from hf_relatedness import lexicon
@@ -28,13 +27,13 @@ from hf_relatedness.metrics.rouge import rouge_l
 from hf_relatedness.metrics.sample import Sample
 from hf_relatedness.metrics.statistic import Statistic, Unavailable
 from hf_relatedness.metrics.stock_replies import commonest_opening, copied, distinct_replies
+from hf_relatedness.names import Name, shown
 from hf_relatedness.words import SPLITTINGS
 
 if TYPE_CHECKING:
     import torch
 
 Measure = Callable[[Sample], Statistic]
-Name = str | os.PathLike[str]
 
 
 class Scorer:
@@ -137,8 +136,8 @@ class Scorer:
         return not (self._words_only or NEED_MODELS.isdisjoint(self.metrics))
 
     def steers_with_own_encoder(self, language: str) -> bool:
-        own = _shown(self._encoder or judges.ENCODERS[language])
-        return isinstance(self.index, EncoderIndex) and _shown(self.index.encoder_name) == own
+        own = shown(self._encoder or judges.ENCODERS[language])
+        return isinstance(self.index, EncoderIndex) and shown(self.index.encoder_name) == own
 
     def _samples(
         self, systems: Mapping[str, Sequence[str]], utterances: Sequence[str] | None, references: Sequence[str] | None
@@ -210,13 +209,11 @@ class Scorer:
         device = choose_device(self._device)
         if name == "surprisal":
             judge = self._judge or judges.judge_for(self._model, language)
-            return Surprisal(_shown(judge), _loader(partial(load_generator, judge, device, self._dtype), self._judge))
+            return Surprisal(shown(judge), _loader(partial(load_generator, judge, device, self._dtype), self._judge))
         encoder = self._encoder or judges.ENCODERS[language]
         if self.steers_with_own_encoder(language):
-            raise Unavailable(
-                f"the index steers with {_shown(encoder)}, which may not also score; name another encoder"
-            )
-        return OnTopic(_shown(encoder), _loader(partial(SentenceEncoder, encoder, device), self._encoder), self._pool)
+            raise Unavailable(f"the index steers with {shown(encoder)}, which may not also score; name another encoder")
+        return OnTopic(shown(encoder), _loader(partial(SentenceEncoder, encoder, device), self._encoder), self._pool)
 
 
 def _language(columns: list[Sequence[str]], index: RelatednessIndex | None) -> str:
@@ -242,8 +239,3 @@ def _loader(load: Callable[[], Any], asked_for: str | None) -> Callable[[], Any]
             raise Unavailable(str(error)) from error
 
     return loaded
-
-
-def _shown(name: str) -> str:
-    """A signature gets published, so it names a folder without the way to it."""
-    return Path(name).resolve().name if Path(name).is_dir() else name

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from transformers import PreTrainedConfig
 
+from hf_relatedness.defaults import SEQ2SEQ_TYPE
 from hf_relatedness.errors import InputError, require_at_least, require_one_of
 from hf_relatedness.seq2seq.standalone import save_source
 
@@ -33,9 +34,10 @@ class RecurrentSeq2SeqConfig(PreTrainedConfig):
         hidden_size: units a layer and direction.
         num_hidden_layers: in the encoder, and again in the decoder.
         word_noise: the chance, in training, that a word of the utterance is replaced by a random one.
+        trained: for the model's card: the name of its `data`, its `settings` and its `scores`.
     """
 
-    model_type = "recurrent_seq2seq"
+    model_type = SEQ2SEQ_TYPE
 
     format_version: int = FORMAT_VERSION
     vocab_size: int = 30_004
@@ -47,6 +49,7 @@ class RecurrentSeq2SeqConfig(PreTrainedConfig):
     attention: bool = True
     dropout: float = 0.1
     word_noise: float = 0.05
+    trained: dict[str, Any] | None = None
 
     pad_token_id: int = 0
     unk_token_id: int = 1

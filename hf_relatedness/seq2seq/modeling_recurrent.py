@@ -179,6 +179,14 @@ class RecurrentSeq2SeqForConditionalGeneration(PreTrainedModel, GenerationMixin)
         shifted = nn.functional.pad(labels[:, :-1], (1, 0), value=self.config.decoder_start_token_id)
         return shifted.masked_fill(shifted == IGNORED, self.config.pad_token_id)
 
+    def push_to_hub(self, repo_id: str, *, tokenizer: Any = None, **options: Any) -> str:
+        """With a card, and with `tokenizer` if it is given. `options` are those of `hf_relatedness.push_to_hub`."""
+        try:
+            from hf_relatedness.seq2seq.sharing import push_model
+        except ImportError:  # this file was loaded from a model's folder
+            return str(super().push_to_hub(repo_id, **options))
+        return push_model(self, tokenizer, repo_id, **options)
+
     def get_input_embeddings(self) -> nn.Module:
         return self.encoder.embeddings
 

@@ -15,12 +15,14 @@ from hf_relatedness import terminal
 from hf_relatedness.added_words.change import add_words, swap_words
 from hf_relatedness.added_words.choice import has_whole_words
 from hf_relatedness.added_words.rows import is_tied, row_count
-from hf_relatedness.data.dialogue import PairSource
+from hf_relatedness.data.dialogue import PairSource, public_name
 from hf_relatedness.data.speaker import read_speaker
+from hf_relatedness.data.turns import Pairs
 from hf_relatedness.defaults import DEFAULT_MODEL
 from hf_relatedness.errors import InputError
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.lexicon import corpus_language
+from hf_relatedness.names import Name
 from hf_relatedness.pretrained import launched_device, load_config, load_generator
 from hf_relatedness.prompts import OWN_SYSTEM, Prompter
 from hf_relatedness.saved_style import FILE_NAME, FORMAT, OWN_LANGUAGE, OWN_STRATEGY, SavedStyle, weight_sample
@@ -32,12 +34,12 @@ from hf_relatedness.style.examples import opening
 from hf_relatedness.style.lora import with_lora
 from hf_relatedness.style.saving import save_style
 from hf_relatedness.style.settings import StyleSettings
+from hf_relatedness.style.sharing import save_record
 from hf_relatedness.style.trainer import StyleTrainer
 from hf_relatedness.training.run import TrainingResult, is_mixed, run, training_arguments
-from hf_relatedness.training.run_folder import RunFolder, read_object
-from hf_relatedness.training.validation import Pairs, held_out
-
-Name = str | os.PathLike[str]
+from hf_relatedness.training.run_folder import RunFolder
+from hf_relatedness.training.validation import held_out
+from hf_relatedness.versioned import read_object
 
 _FEWEST_LINES = 10
 _FEWEST_USES = 3  # a word that the model can already spell needs this many to learn a token of its own
@@ -60,6 +62,7 @@ def train_style(
     index: RelatednessIndex | Name | None = None,
     system: str | None = None,
     language: str | None = None,
+    data_name: str | None = None,
     merge: bool = True,
     compare: bool = True,
     overwrite: bool = False,
@@ -74,6 +77,7 @@ def train_style(
         corpus: dialogue, or only the speaker's lines.
         index: for the cues and the comparison; by default the default one.
         system: the system prompt to train under, which the style then replies under.
+        data_name: for the style's card; by default that of the corpus's file.
         merge: whether a LoRA style is also saved as a whole model.
         compare: whether to end with replies from before and after, and their scores.
     """
@@ -157,6 +161,10 @@ def train_style(
         note("Comparing replies from before and after.")
         base = load_generator(name, device, dtype, trust_remote_code)
         comparison = before_and_after(base, folder.output, speech.lines, index, system)
+    if arguments.process_index == 0:
+        scores = {"validation": {"perplexity": result.perplexity}} | (comparison.report.scores if comparison else {})
+        record = {"data": data_name or public_name(corpus), "settings": asdict(settings), "scores": scores}
+        save_record(folder.output, record)
     return StyleResult(result, list(words), comparison)
 
 

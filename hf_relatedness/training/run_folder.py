@@ -8,12 +8,13 @@ from typing import Any
 
 from hf_relatedness.errors import InputError
 from hf_relatedness.outputs import remove, staged
+from hf_relatedness.versioned import read_object
 
 # What an earlier model may have had that the new one has not, and that would be loaded with it.
 _MODEL_FILES = (
     *("config.json", "generation_config.json", "model.safetensors*", "model-*.safetensors"),
     *("tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "*_recurrent.py"),
-    *("adapter", "adapter_config.json", "adapter_model.safetensors", "style.json"),
+    *("adapter", "adapter_config.json", "adapter_model.safetensors", "style.json", "style-record.json"),
 )
 
 
@@ -70,11 +71,3 @@ class RunFolder:
 def _is_whole(checkpoint: Path) -> bool:
     """Trainer writes its state last, so a kill during a save leaves that file absent or cut."""
     return bool(read_object(checkpoint / "trainer_state.json"))
-
-
-def read_object(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return {}
-    return content if isinstance(content, dict) else {}

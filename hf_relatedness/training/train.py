@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import math
-import os
 import sys
 from dataclasses import asdict
 from functools import partial
@@ -13,21 +12,24 @@ from typing import Any
 
 from transformers import EarlyStoppingCallback, TrainingArguments, set_seed
 
-from hf_relatedness.data.dialogue import PairSource, as_dialogues, read_pairs
+from hf_relatedness.data.dialogue import PairSource, as_dialogues, public_name, read_pairs
 from hf_relatedness.data.lines import require_file
+from hf_relatedness.data.turns import Pairs
 from hf_relatedness.data.vectors import read_vectors
 from hf_relatedness.errors import InputError
 from hf_relatedness.lexicon import corpus_language
+from hf_relatedness.names import Name
 from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
 from hf_relatedness.seq2seq.modeling_recurrent import RecurrentSeq2SeqForConditionalGeneration
 from hf_relatedness.seq2seq.tokenization_recurrent import SPECIAL_TOKENS, WordTokenizer
 from hf_relatedness.training.encoded_pairs import EncodedPairs
 from hf_relatedness.training.initial_weights import start_from_frequencies, start_from_vectors
 from hf_relatedness.training.run import TrainingResult, is_mixed, run, training_arguments
-from hf_relatedness.training.run_folder import RunFolder, read_object
+from hf_relatedness.training.run_folder import RunFolder
 from hf_relatedness.training.settings import TrainingSettings
 from hf_relatedness.training.trainer import RecurrentTrainer
-from hf_relatedness.training.validation import Pairs, held_out
+from hf_relatedness.training.validation import held_out
+from hf_relatedness.versioned import read_object
 
 _SAMPLES = 3
 _SAMPLE_TOKENS = 30
@@ -35,15 +37,16 @@ _SAMPLE_TOKENS = 30
 
 def train_seq2seq(
     corpus: PairSource,
-    output: str | os.PathLike[str],
+    output: Name,
     config: RecurrentSeq2SeqConfig | None = None,
     settings: TrainingSettings | None = None,
     *,
     valid: PairSource | None = None,
     tokenizer: WordTokenizer | None = None,
-    vectors: str | os.PathLike[str] | None = None,
+    vectors: Name | None = None,
     language: str | None = None,
     encoding: str | None = None,
+    data_name: str | None = None,
     overwrite: bool = False,
     callbacks: list[Any] | None = None,
 ) -> TrainingResult:
@@ -57,6 +60,7 @@ def train_seq2seq(
         tokenizer: one to use as it is, in place of training one.
         vectors: a GloVe or word2vec text file to start the embeddings from.
         encoding: of text files, if not UTF-8.
+        data_name: for the model's card; by default that of the corpus's file.
         callbacks: further `TrainerCallback`s.
     """
     config, settings = copy.deepcopy(config or RecurrentSeq2SeqConfig()), settings or TrainingSettings()
@@ -100,12 +104,23 @@ def train_seq2seq(
 
     watchers: list[Any] = [EarlyStoppingCallback(settings.patience), *(callbacks or ())]
     trainer = RecurrentTrainer(model, arguments, train_dataset=train_set, eval_dataset=valid_set, callbacks=watchers)
+
+    def save(draft: Path) -> None:
+        scores = {"validation": {"perplexity": trainer.state.best_metric}}
+        model.config.trained = {
+            "data": data_name or public_name(corpus),
+            "settings": asdict(settings),
+            "scores": scores,
+        }
+        model.save_pretrained(draft)
+        tokenizer.save_pretrained(draft)
+
     result = run(
         trainer,
         folder,
         _description(config, settings, train_set, valid_set),
         planned_steps=settings.max_steps or settings.epochs * math.ceil(len(train_set) / settings.batch_size),
-        save=lambda draft: (model.save_pretrained(draft), tokenizer.save_pretrained(draft)),
+        save=save,
         samples=partial(_sample_replies, tokenizer, samples),
     )
     note(f"Saved the model of step {trainer.state.best_global_step:,}, perplexity {result.perplexity:.1f}, to {output}")
@@ -166,6 +181,14 @@ def _description(config: RecurrentSeq2SeqConfig, settings: TrainingSettings, *se
     for pairs in sets:
         data.update(pairs.utterances.ids.data)
         data.update(pairs.responses.ids.data)
-    free = ("epochs", "max_steps", "patience", "mixed_precision", "transformers_version", "format_version")
+    free: tuple[str, ...] = (
+        "epochs",
+        "max_steps",
+        "patience",
+        "mixed_precision",
+        "transformers_version",
+        "format_version",
+    )
+    free += ("trained", "auto_map")
     fixed = {name: value for name, value in (config.to_diff_dict() | asdict(settings)).items() if name not in free}
     return {"data": data.hexdigest(), **fixed}

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-Pairs = list[tuple[str, str]]
+from hf_relatedness.data.turns import Pairs
 
 _VALIDATION_SHARE = 0.05
 _MOST_VALIDATION_PAIRS = 5_000

@@ -83,7 +83,7 @@ def tune(
     )
     trials: list[Trial] = []
     written: dict[str, list[str]] = {}
-    for point in (None, *(points)):
+    for point in (None, *points):
         texts = replies(point, searched)
         scores = scorer.compare({"": texts}, searched).scores[""]
         trials.append(Trial(point, scores, limits.broken_by(scores, trials[0].scores) if point else []))

@@ -15,6 +15,7 @@ import indexes
 import made_up
 import processors
 import replies
+import server
 import start_up
 import toolkits
 import torch
@@ -24,7 +25,7 @@ from hf_relatedness import Dialogues, LanguageWarning, Responder, terminal
 ON_A_GPU = [accelerator.gpu_enhancer, accelerator.gpu_training]
 BENCHMARKS = [
     *(start_up.start_up, processors.enhancer, processors.many_words, processors.anti_lm),
-    *(replies.reply, replies.whole_steering, replies.chat, replies.rerank, replies.strategies),
+    *(replies.reply, replies.whole_steering, replies.chat, replies.rerank, replies.strategies, server.serve),
     *(indexes.index, indexes.large_index, indexes.conceptnet, toolkits.scoring, toolkits.style, toolkits.seq2seq),
 ]
 

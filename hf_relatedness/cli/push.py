@@ -1,0 +1,44 @@
+"""`hf-relatedness push`, and `--push-to-hub` for the other commands."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hf_relatedness import terminal
+from hf_relatedness.cli import options
+from hf_relatedness.errors import InputError
+from hf_relatedness.hub import transfer
+
+
+def push(
+    path: Annotated[Path, Argument(help="What `index`, `train`, `style` or `tune` saved.")],
+    repo: Annotated[str, Argument(help="The repository, as in me/my-name.")],
+    public: options.Public = False,
+    model: Annotated[
+        str | None, Option(help="The Hub name of a style's or settings' model, if that was local.")
+    ] = None,
+    index: Annotated[str | None, Option(help="The Hub name of settings' index, if that was local.")] = None,
+    about: Annotated[str, Option(help="Markdown of your own for the card.")] = "",
+) -> None:
+    """Upload an index, a seq2seq, a style or settings to the Hub, with a card."""
+    from hf_relatedness.sharing.push import push_to_hub
+
+    terminal.note(f"Pushed to {push_to_hub(path, repo, model=model, index=index, about=about, private=not public)}")
+
+
+@contextmanager
+def then_pushed(output: Path, repo: str | None, public: bool) -> Iterator[None]:
+    """The repository is made first, so that a bad name or token shows before the work and not after it."""
+    if repo is None or int(os.environ.get("RANK", 0)):
+        yield
+        return
+    transfer.create(repo, not public)
+    yield
+    try:
+        push(output, repo, public)
+    except InputError as error:
+        raise InputError(f"{error}. It is saved; try again with: hf-relatedness push {output} {repo}") from error

@@ -1,0 +1,78 @@
+"""What an exported `custom_generate` repository calls. Those are stored, so its arguments must keep their meaning."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from transformers import LogitsProcessorList
+
+from hf_relatedness.decoding.strategies import Strategy
+from hf_relatedness.errors import InputError
+from hf_relatedness.index.base import RelatednessIndex
+from hf_relatedness.index.subject import Messages
+from hf_relatedness.pretrained import load_tokenizer
+from hf_relatedness.responder import Responder, language_of
+
+_BEFORE, _MESSAGE = "\ue000", "\ue001"  # characters that no template holds
+
+
+def steered_generate(
+    model: Any,
+    steering: Mapping[str, Any],
+    *,
+    utterances: str | Sequence[Messages] | None = None,
+    tokenizer: Any = None,
+    logits_processor: Any = None,
+    **arguments: Any,
+) -> Any:
+    """`model.generate(**arguments)`, steered as by a `Responder` with the keywords in `steering`.
+
+    Without `utterances`, each is the last user message of its prompt, or all of a prompt with no chat template.
+    """
+    if tokenizer is None and not model.name_or_path:
+        raise InputError("the model has no name to load its tokenizer by; give tokenizer=")
+    tokenizer = _tokenizer(model.name_or_path) if tokenizer is None else tokenizer
+    if utterances is None:
+        ids = arguments["inputs"] if arguments.get("inputs") is not None else arguments.get("input_ids")
+        if ids is None:
+            raise InputError("give input_ids, or utterances=")
+        utterances = [_last_message(tokenizer, row) for row in ids.tolist()]
+    options = dict(steering)
+    index, strategy = _index(options.pop("index"), language_of(tokenizer)), options.pop("strategy")
+    responder = Responder(
+        model, tokenizer, index, strategy=strategy and Strategy(**strategy), max_new_tokens=1, **options
+    )
+    config = arguments.get("generation_config") or model.generation_config
+    search = {"num_beams": arguments.get("num_beams") or config.num_beams or 1}
+    responder = responder.changed(strategy=replace(responder.strategy, generation=search, samples=1, groups=1))
+    ours = responder.processors([utterances] if isinstance(utterances, str) else utterances)
+    processors = LogitsProcessorList([*(logits_processor or ()), *ours])
+    return model.generate(logits_processor=processors, tokenizer=tokenizer, **arguments)
+
+
+_tokenizer = lru_cache(4)(load_tokenizer)
+
+
+@lru_cache(4)
+def _index(name: str | None, language: str) -> RelatednessIndex:
+    return RelatednessIndex.from_encoder(language=language) if name is None else RelatednessIndex.from_pretrained(name)
+
+
+def _last_message(tokenizer: Any, ids: list[int]) -> str:
+    """What stands where the chat template puts a user's message."""
+    if not tokenizer.chat_template:
+        return str(tokenizer.decode(ids, skip_special_tokens=True))
+
+    def around(*turns: str) -> list[str]:
+        chat = [{"role": ("user", "assistant")[place % 2], "content": turn} for place, turn in enumerate(turns)]
+        text: str = tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
+        return text.rpartition(_BEFORE)[2].split(_MESSAGE)
+
+    (first, closing), (later, _) = around(_MESSAGE), around("a", _BEFORE, _MESSAGE)
+    opening = os.path.commonprefix([first[::-1], later[::-1]])[::-1].strip()  # noqa: RUF071
+    message: str = tokenizer.decode(ids)
+    message = message.rpartition(opening)[2] if opening else message
+    message = message.partition(closing.split()[0])[0] if closing.strip() else message
+    return str(tokenizer.decode(tokenizer.encode(message), skip_special_tokens=True)).strip()

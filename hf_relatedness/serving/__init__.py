@@ -1,0 +1,1 @@
+"""The playground and the chat API. They need the "serve" extra."""

@@ -1,0 +1,74 @@
+"""The body of a chat completion request, and what it means to a `Responder`."""
+
+from itertools import groupby
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from hf_relatedness.defaults import Strength
+from hf_relatedness.errors import InputError, require_texts
+from hf_relatedness.serving.menu import Choice
+
+Stop = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class TextPart(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class Message(BaseModel):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | list[TextPart] | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.content) if isinstance(self.content, list) else self.content or ""
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class ResponseFormat(BaseModel):
+    type: Literal["text"]
+
+
+class ChatRequest(BaseModel):
+    """What cannot be honoured is refused. Other fields that front ends send, such as penalties, are ignored."""
+
+    model: str | None = None
+    messages: Annotated[list[Message], Field(min_length=1)]
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    max_tokens: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+    max_completion_tokens: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    seed: int | None = None
+    stop: Stop | Annotated[list[Stop], Field(max_length=16)] | None = None
+    strength: Strength | None = None  # ours
+
+    n: Literal[1] | None = None
+    logprobs: Literal[False] | None = None
+    tools: Annotated[list[Any], Field(max_length=0)] | None = None
+    response_format: ResponseFormat | None = None
+
+    @property
+    def stops(self) -> list[str]:
+        return [self.stop] if isinstance(self.stop, str) else self.stop or []
+
+    def choice(self, model: str) -> Choice:
+        require_texts("messages", system := [m.text for m in self.messages if m.role in ("system", "developer")])
+        top_p = 1.0 if self.top_p is None else self.top_p
+        temperature = 1.0 if self.temperature is None and top_p < 1 else self.temperature
+        prompt = "\n\n".join(system) if system else None
+        return Choice(model, self.strength, None, prompt, temperature, top_p if temperature else 1.0)
+
+    def turns(self) -> list[str]:
+        """One speaker's messages in a row are one turn, and a greeting answers an empty message."""
+        spoken = [message for message in self.messages if message.role in ("user", "assistant")]
+        if not spoken or spoken[-1].role != "user":
+            raise InputError("the last message must be the user's")
+        turns = ["\n\n".join(message.text for message in own) for _, own in groupby(spoken, lambda m: m.role)]
+        return [""] * (spoken[0].role == "assistant") + turns

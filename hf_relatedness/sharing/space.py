@@ -1,0 +1,58 @@
+"""The playground as a Gradio Space. The package is not on PyPI, so the Space holds a copy of it."""
+
+from importlib import metadata
+from pathlib import Path
+from pprint import pformat
+from typing import Any
+
+from hf_relatedness.errors import InputError
+from hf_relatedness.hub import transfer
+from hf_relatedness.hub.card import Card
+from hf_relatedness.names import Name, is_local
+from hf_relatedness.outputs import write_folder
+
+_PACKAGE = Path(__file__).parent.parent
+_APP = """from hf_relatedness import Responder
+from hf_relatedness.serving.playground import launch
+
+launch(Responder.from_pretrained(**{options}), {styles})
+"""
+_GRADIO = "6.34.0"
+
+
+def export_space(
+    output: Name | None = None,
+    *,
+    repo_id: str | None = None,
+    styles: list[str] | None = None,
+    private: bool = True,
+    overwrite: bool = False,
+    **options: Any,
+) -> str | None:
+    """Write the folder `output`, or push to `repo_id` and return its URL. `options` are for `from_pretrained`."""
+    if output is None and repo_id is None:
+        raise InputError("give a folder to write, or a repository to push to")
+    options = {name: value for name, value in options.items() if value is not None}
+    for name in filter(None, [*(styles or ()), *map(options.get, ("model", "index", "settings"))]):
+        if is_local(name):
+            raise InputError(f"a Space loads from the Hub, and {name} is local; push it with `hf-relatedness push`")
+    own = transfer.files_in(_PACKAGE, ["**/*.py", "**/*.txt", "**/*.css", "**/*.js"])
+    needs = [line.partition(";")[0] for line in metadata.requires("hf-relatedness") or () if _is_needed(line)]
+    files = {f"{_PACKAGE.name}/{name}": file for name, file in own.items()} | {
+        "app.py": _APP.format(options=pformat(options), styles=pformat(styles or [])).encode(),
+        "requirements.txt": "".join(f"{line}\n" for line in needs).encode(),
+    }
+    card = Card(
+        "A chat model's plain and steered replies, side by side.",
+        "import app  # the playground, on this machine",
+        "In a clone, after `pip install gradio -r requirements.txt`:",
+        settings=options,
+        metadata={"title": "hf-relatedness", "sdk": "gradio", "sdk_version": _GRADIO, "python_version": "3.12"},
+    )
+    if output is not None:
+        write_folder(Path(output), files | {"README.md": card.text(Path(output).resolve().name).encode()}, overwrite)
+    return repo_id and transfer.upload(repo_id, files, card, private=private, is_space=True)
+
+
+def _is_needed(requirement: str) -> bool:
+    return "extra ==" not in requirement or requirement.endswith(('extra == "ja"', "extra == 'ja'"))

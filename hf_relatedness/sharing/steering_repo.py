@@ -1,0 +1,102 @@
+"""Steering as a `custom_generate` repository, so that `model.generate(custom_generate=...)` steers any model."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from pprint import pformat
+from typing import Any
+
+from hf_relatedness.defaults import DEFAULT_ALPHAS, STRENGTHS
+from hf_relatedness.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.forms import require_form
+from hf_relatedness.hub import transfer
+from hf_relatedness.hub.card import INSTALL, Card
+from hf_relatedness.index.base import RelatednessIndex
+from hf_relatedness.index.subject import Leaning
+from hf_relatedness.names import Name, is_local
+from hf_relatedness.outputs import write_folder
+from hf_relatedness.settings import Settings
+
+_FILE = "custom_generate/generate.py"
+# In a `try`, or transformers would tell users to install whatever has this name on PyPI.
+_CODE = '''"""Steers generate() toward the subject of the user's message."""
+
+try:
+    from hf_relatedness import steered_generate
+except ImportError as error:
+    raise ImportError({install!r}) from error
+
+STEERING = {steering}
+
+
+def generate(model, **arguments):
+    return steered_generate(model, STEERING, **arguments)
+'''
+_SNIPPET = """
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+model, tokenizer = AutoModelForCausalLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+chat = [{"role": "user", "content": "I just adopted a puppy!"}]
+batch = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
+output = model.generate(**batch, max_new_tokens=40, custom_generate=REPO, trust_remote_code=True)
+print(tokenizer.decode(output[0]))
+"""
+
+
+def export_steering(
+    output: Name | None = None,
+    *,
+    repo_id: str | None = None,
+    settings: Name | None = None,
+    private: bool = True,
+    overwrite: bool = False,
+    **given: Any,
+) -> str | None:
+    """Write the folder `output`, or push to `repo_id` and return its URL, or both.
+
+    `given` are `index`, `strength` or `alpha`, `form`, `topics`, `never` and `allow_offensive`, as for
+    `Responder.from_pretrained`. An index that is a local folder is copied in.
+    """
+    if output is None and repo_id is None:
+        raise InputError("give a folder to write, or a repository to push to")
+    steering = _steering(settings, {name: value for name, value in given.items() if value is not None})
+    name = steering["index"]
+    index = RelatednessIndex.from_pretrained(name) if name and is_local(name) else None
+    card = Card(
+        "Steering for any language model, toward the subject of the user's message.",
+        _SNIPPET,
+        data=index.data if index else None,
+        settings=steering | ({"index": "in this repository"} if index else {}),
+        metadata={"library_name": "transformers"},
+        tags=["custom_generate"],
+    )
+    with ExitStack() as stack:
+        index_files = stack.enter_context(index.as_files()) if index else {}
+
+        def files(home: str) -> transfer.Files:
+            own = pformat(steering | ({"index": home} if index else {}), sort_dicts=False)
+            return {**index_files, _FILE: _CODE.format(install=INSTALL, steering=own).encode()}
+
+        if output is not None:
+            write_folder(Path(output), files(str(Path(output).resolve())), overwrite)
+        if repo_id is None:
+            return None
+        repo_id = transfer.create(repo_id, private)
+        return transfer.upload(repo_id, files(repo_id), card)
+
+
+def _steering(settings: Name | None, given: dict[str, Any]) -> dict[str, Any]:
+    """As plain values, checked now rather than at each user's first call."""
+    if settings is not None:
+        given = Settings.from_pretrained(settings).under(given | {"model": None, "backward_model": None})
+        tuned = given.pop("strategy")
+        given["strategy"] = {name: getattr(tuned, name) for name in ("anti_lm", "anti_lm_weight", "anti_lm_words")}
+    require_form(form := given.get("form", "default"))
+    require_one_of("strength", strength := given.get("strength", "normal"), STRENGTHS)
+    require_at_least("alpha", alpha := float(given.get("alpha", DEFAULT_ALPHAS[form] * STRENGTHS[strength])), 0)
+    leaning = Leaning(given.get("topics", ()), given.get("never", ()), bool(given.get("allow_offensive")))
+    others = {name: given.get(name) for name in ("system", "strategy")}
+    index = given.get("index") and os.fspath(given["index"])
+    return {"index": index, "alpha": alpha, "form": form, **asdict(leaning), **others}

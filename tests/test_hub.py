@@ -1,0 +1,253 @@
+"""Pushing and pulling through the real client, against a Hub on loopback."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import huggingface_hub
+import pytest
+import tiny
+import torch
+from huggingface_hub import ModelCard, constants
+from loopback_hub import TOKEN, Hub
+from manual import code_in, code_of
+from runs import write_pairs
+from transformers import dynamic_module_utils
+from transformers.utils import hub as transformers_hub
+
+from hf_relatedness import (
+    InputError,
+    RelatednessIndex,
+    Responder,
+    Settings,
+    Strategy,
+    StyleSettings,
+    WordTokenizer,
+    export_steering,
+    push_to_hub,
+    train_style,
+)
+from hf_relatedness.custom_generate import _last_message
+from hf_relatedness.hub.card import Card
+
+PAIRS = [("my dog", "a zorblax bone"), ("my cat", "the zorblax milk"), ("my guitar", "a zorblax song")] * 20
+UTTERANCES = ["my laptop", "the dog is a dog"]
+
+
+@pytest.fixture
+def hub(tmp_path_factory, monkeypatch):
+    """The client reads its settings when it is imported; a new process gets them from the environment."""
+    home = tmp_path_factory.mktemp("home")
+    with Hub() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        settings = {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HOME": home, "HF_HUB_DISABLE_XET": 1}
+        for name, value in (settings | {"HF_HUB_CACHE": home / "hub"}).items():
+            monkeypatch.setenv(name, str(value))
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+        changed = {"ENDPOINT": server.url, "HUGGINGFACE_CO_URL_TEMPLATE": template, "HF_HUB_CACHE": str(home / "hub")}
+        for name, value in changed.items():
+            monkeypatch.setattr(constants, name, value)
+        for api in (huggingface_hub.hf_api.api, transformers_hub.hf_api()):
+            monkeypatch.setattr(api, "endpoint", server.url)
+        monkeypatch.setattr(dynamic_module_utils, "HF_MODULES_CACHE", str(home / "modules"))
+        monkeypatch.syspath_prepend(home / "modules")
+        yield server
+        server.shutdown()
+    for name in [name for name in sys.modules if name.startswith("transformers_modules")]:
+        del sys.modules[name]
+
+
+@pytest.fixture
+def run(hub, run_beside_a_model, tmp_path):
+    write_pairs(tmp_path / "talk.jsonl", PAIRS)
+    return run_beside_a_model
+
+
+def card_of(hub, name, tmp_path):
+    """Having checked that the repository is private, and tells nothing of this machine, nor its card of the data."""
+    repo = hub.repos[name]
+    card = repo.files["README.md"].decode()
+    assert repo.private
+    assert "hf-relatedness" in ModelCard(card).data.tags
+    assert "zorblax" not in card.lower()
+    assert [name for name, content in repo.files.items() if str(tmp_path).encode() in content] == []
+    return card
+
+
+def in_a_new_process(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_an_index(run, hub, tmp_path, capsys):
+    assert run(f"index --corpus {tmp_path}/talk.jsonl --output made --push-to-hub me/words")[0] == 0
+    card = card_of(hub, "me/words", tmp_path)
+    assert "| talk.jsonl |" in card
+    pulled, made = map(RelatednessIndex.from_pretrained, ("me/words", "made"))
+    assert pulled.related("dog") == made.related("dog") != []
+    exec(code_in(card), {})
+    assert capsys.readouterr().out.startswith("[")
+    assert made.push_to_hub("open", private=False, about="Of *pets*.") == f"{hub.url}/me/open"
+    assert not hub.repos["me/open"].private
+    assert b"Of *pets*." in hub.repos["me/open"].files["README.md"]
+
+
+def test_a_bad_token_shows_before_the_work(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_TOKEN", "hf_wrong")
+    status, _, errors = run("train --corpus talk.jsonl --output made --push-to-hub me/talker")
+    assert (status, "hf auth login" in errors, (tmp_path / "made").exists()) == (1, True, False)
+    assert "no such index folder" in run("reply hello --model model --index me/absent")[2]
+    assert "holds no index" in run("push model me/model")[2]
+
+
+def test_a_seq2seq_loads_where_only_transformers_is_installed(run, hub, tmp_path):
+    sizes = "--max-steps 4 --embedding-size 8 --hidden-size 8"
+    assert run(f"train --corpus talk.jsonl --output made {sizes} --push-to-hub me/talker")[0] == 0
+    card = card_of(hub, "me/talker", tmp_path)
+    assert all(fact in card for fact in ("| talk.jsonl |", "perplexity", "learning_rate"))
+    japanese = WordTokenizer.train(["猫が好きです。"], language="ja")
+    tiny.recurrent_model(japanese).push_to_hub("me/japanese")
+    japanese.push_to_hub("me/japanese")
+
+    printed = in_a_new_process(f"""
+import sys
+sys.modules.update(dict.fromkeys(["hf_relatedness", "fugashi", "wordfreq", "datasets", "peft"]))
+{code_in(card)}
+print(model(**tokenizer(["my dog"], return_tensors="pt"), labels=output[:, :1]).logits[0, 0].tolist())
+model.save_pretrained("again")
+AutoModelForSeq2SeqLM.from_pretrained("again", trust_remote_code=True)
+try:
+    AutoTokenizer.from_pretrained("me/japanese", trust_remote_code=True)("猫")
+except ValueError as error:
+    print(error)
+""").splitlines()
+    ours = Responder.from_pretrained("me/talker", plain=True, device="cpu", trust_remote_code=True)
+    assert isinstance(ours.tokenizer, WordTokenizer)
+    logits = ours.model(**ours.tokenizer(["my dog"], return_tensors="pt"), labels=torch.tensor([[2]])).logits
+    assert json.loads(printed[-2]) == pytest.approx(logits[0, 0].tolist(), abs=1e-5)
+    assert "pip install fugashi" in printed[-1]
+
+
+@pytest.mark.parametrize("merge", [True, False])
+def test_a_style(run, hub, tmp_path, merge, words, index):
+    lines = [f"a zorblax {word}" for word in tiny.WORDS[11:28]]
+    train_style(
+        "model", lines, "voice", StyleSettings(max_steps=2), index=index, merge=merge, compare=False, data_name="Z"
+    )
+    (tmp_path / "voice/notes.txt").write_text("private")
+    expected = Responder.from_pretrained("voice", index, max_new_tokens=6).reply(UTTERANCES)
+    if merge:
+        push_to_hub("voice", "me/voice")
+        assert Responder.from_pretrained("me/voice", index, max_new_tokens=6).reply(UTTERANCES) == expected
+        with pytest.raises(InputError, match="was not shared"):
+            Responder.from_pretrained("me/voice", index, style_strength=0.5)
+    else:
+        assert "base is a local folder" in run("push voice me/voice")[2]
+    for part in (tiny.model_for(words), words):
+        part.push_to_hub("me/base")
+    assert run("push voice me/voice --model me/base")[0] == 0
+    card = card_of(hub, "me/voice", tmp_path)
+    assert all(fact in card for fact in ("| Z |", "validation perplexity", "| me/base |"))
+    assert "notes.txt" not in hub.repos["me/voice"].files
+    on_base = Responder.from_pretrained("me/base", index, max_new_tokens=6).in_style("me/voice")
+    assert on_base.reply(UTTERANCES) == expected
+    assert Responder.from_pretrained("me/voice", index, style_strength=0.5, max_new_tokens=2).reply(UTTERANCES)
+
+
+def test_a_push_removes_what_would_be_loaded_in_place_of_the_new(hub, tmp_path):
+    push_to_hub(tiny.STORED / "style-1/style", "me/voice", model="me/base")
+    hub.repos["me/voice"].files |= {"adapter/style.json": b"{}", "model.safetensors": b"", "LICENSE": b""}
+    push_to_hub(tiny.STORED / "style-1/style", "me/voice", model="me/base")
+    assert hub.repos["me/voice"].files.keys() & {"adapter/style.json", "model.safetensors", "LICENSE"} == {"LICENSE"}
+
+
+def test_settings(run, hub, tmp_path, index, capsys):
+    flags = "--model model --index index --input talk.jsonl --alphas 6 --max-new-tokens 4 --count 2 --judge model"
+    RelatednessIndex.from_corpus(PAIRS).save_pretrained("index", overwrite=True)
+    status, _, errors = run(f"tune {flags} --relevance pmi --output tuned --push-to-hub me/tuned")
+    assert (status, "model and index stay local" in errors) == (0, True)
+    assert all(fact in card_of(hub, "me/tuned", tmp_path) for fact in ("| talk.jsonl |", "| pmi |", "| alpha |"))
+    assert "give it as --model" in run("reply dog --settings me/tuned")[2]
+    assert run("reply dog --settings me/tuned --model model --index index") == run("reply dog --settings tuned")
+
+    index.push_to_hub("me/words")
+    responder = Responder.from_pretrained("model", plain=True)
+    for part in (responder.model, responder.tokenizer):
+        part.push_to_hub("me/base")
+    settings = Settings("me/base", "me/words", alpha=2.0, strategy=Strategy({"num_beams": 2}))
+    settings.push_to_hub("me/named")
+    assert Settings.from_pretrained("me/named") == settings
+    exec(code_in(card_of(hub, "me/named", tmp_path)), {})
+    assert capsys.readouterr().out.startswith("['")
+
+
+@pytest.mark.parametrize("search", [{}, {"num_beams": 3}], ids=str)
+@pytest.mark.parametrize("where", ["steering", "me/steering"])
+def test_exported_steering_steers_any_model(run, hub, tmp_path, model, words, index, where, search):
+    assert run("export steering --index index --strength strong --output steering --push-to-hub me/steering")[0] == 0
+    card_of(hub, "me/steering", tmp_path)
+    responder = Responder(model, words, index, strength="strong")
+    ours = responder.changed(strategy=Strategy(**vars(responder.strategy) | {"generation": search}))
+    exported = {"custom_generate": where, "trust_remote_code": True, "tokenizer": words}
+    found = tiny.generate(model, words, UTTERANCES, None, **exported, **search)
+    assert found == tiny.generate(model, words, UTTERANCES, ours.processors(UTTERANCES), **search)
+    plain = tiny.generate(model, words, UTTERANCES, None, **search)
+    assert found != plain == tiny.generate(model, words, UTTERANCES, None, **exported, **search, utterances=["", ""])
+
+
+def test_the_snippet_of_exported_steering_runs(tmp_path, capsys):
+    export_steering(tmp_path / "steering", topics=['"""; raise SystemExit #'])
+    with pytest.raises(InputError, match="--overwrite"):
+        export_steering(tmp_path / "steering")
+    from hf_relatedness.sharing.steering_repo import _SNIPPET
+
+    exec(_SNIPPET.replace("REPO", repr(str(tmp_path / "steering"))).replace("=40", "=4"), {})
+    assert "puppy!<|im_end|>" in capsys.readouterr().out
+
+
+def test_the_utterance_is_the_last_message_of_a_chat(smol):
+    _, tokenizer = smol
+    earlier = [{"role": role, "content": "user of dogs"} for role in ("system", "user", "assistant")]
+    chats = [[*own, {"role": "user", "content": "My user\nlaptop."}] for own in (earlier, [])]
+    rows = tokenizer.apply_chat_template(chats, add_generation_prompt=True, padding=True)["input_ids"]
+    assert [_last_message(tokenizer, row) for row in rows] == ["My user\nlaptop."] * 2
+
+
+def test_a_space_runs_from_its_own_files(run, hub, tmp_path, words, index):
+    assert "push it" in run("export space --model model --output space")[2]
+    index.push_to_hub("me/words")
+    for part in (tiny.model_for(words), words):
+        part.push_to_hub("me/base")
+    assert run("export space --model me/base --index me/words --output space --push-to-hub me/space")[0] == 0
+    assert ModelCard(card_of(hub, "me/space", tmp_path)).data.sdk == "gradio"
+    assert "transformers" in Path("space/requirements.txt").read_text()
+    os.chdir("space")
+    printed = in_a_new_process("""
+import gradio, hf_relatedness
+from gradio_client import Client
+
+def visit(page):
+    print(hf_relatedness.__file__, Client(page.local_url).predict("my dog", "normal", "default", "me/base"))
+
+gradio.Blocks.block_thread = visit
+import app
+""")
+    assert f"{tmp_path}/space/hf_relatedness" in printed
+    assert 'class="reply"' in printed
+
+
+def test_a_card_shows_names_as_text():
+    card = Card("A thing.", "print(REPO)", data="a|b`<img>\n# c", metadata={"language": "en\nlicense: mit"}).text(
+        "me/x"
+    )
+    assert r"| a\|b\`\<img\> \# c |" in card
+    assert ModelCard(card).data.license is None
+
+
+def test_the_manuals_code_runs(hub, capsys):
+    exec(code_of("hub.md"), {})
+    assert "charger" in capsys.readouterr().out
