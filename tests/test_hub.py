@@ -15,7 +15,6 @@ from huggingface_hub import ModelCard, constants
 from loopback_hub import TOKEN, Hub
 from manual import code_in, code_of
 from runs import write_pairs
-from transformers import dynamic_module_utils
 from transformers.utils import hub as transformers_hub
 
 from hf_relatedness import (
@@ -32,6 +31,7 @@ from hf_relatedness import (
 )
 from hf_relatedness.custom_generate import _last_message
 from hf_relatedness.hub.card import Card
+from hf_relatedness.sharing.steering_repo import _SNIPPET
 
 PAIRS = [("my dog", "a zorblax bone"), ("my cat", "the zorblax milk"), ("my guitar", "a zorblax song")] * 20
 UTTERANCES = ["my laptop", "the dog is a dog"]
@@ -46,18 +46,14 @@ def hub(tmp_path_factory, monkeypatch):
         settings = {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HOME": home, "HF_HUB_DISABLE_XET": 1}
         for name, value in (settings | {"HF_HUB_CACHE": home / "hub"}).items():
             monkeypatch.setenv(name, str(value))
+        for api in (huggingface_hub.hf_api.api, transformers_hub.hf_api()):
+            monkeypatch.setattr(api, "endpoint", server.url)
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
         changed = {"ENDPOINT": server.url, "HUGGINGFACE_CO_URL_TEMPLATE": template, "HF_HUB_CACHE": str(home / "hub")}
         for name, value in changed.items():
             monkeypatch.setattr(constants, name, value)
-        for api in (huggingface_hub.hf_api.api, transformers_hub.hf_api()):
-            monkeypatch.setattr(api, "endpoint", server.url)
-        monkeypatch.setattr(dynamic_module_utils, "HF_MODULES_CACHE", str(home / "modules"))
-        monkeypatch.syspath_prepend(home / "modules")
         yield server
         server.shutdown()
-    for name in [name for name in sys.modules if name.startswith("transformers_modules")]:
-        del sys.modules[name]
 
 
 @pytest.fixture
@@ -203,8 +199,6 @@ def test_the_snippet_of_exported_steering_runs(tmp_path, capsys):
     export_steering(tmp_path / "steering", topics=['"""; raise SystemExit #'])
     with pytest.raises(InputError, match="--overwrite"):
         export_steering(tmp_path / "steering")
-    from hf_relatedness.sharing.steering_repo import _SNIPPET
-
     exec(_SNIPPET.replace("REPO", repr(str(tmp_path / "steering"))).replace("=40", "=4"), {})
     assert "puppy!<|im_end|>" in capsys.readouterr().out
 

@@ -19,7 +19,7 @@ def responder():
     tokenizer = tiny.word_tokenizer(["the", "a", "my", "dog", "pet", "puppy", "cat", "bone", "milk", "is", *MARKUP])
     model = tiny.model_for(tokenizer)
     index = RelatednessIndex.from_graph(EDGES)
-    strategy = Strategy({"min_new_tokens": 14, "no_repeat_ngram_size": 1, "suppress_tokens": [tiny.PAD]})
+    strategy = Strategy({"min_new_tokens": 10, "no_repeat_ngram_size": 1, "suppress_tokens": [tiny.PAD]})
     return Responder(model, tokenizer, index, strategy=strategy, max_new_tokens=10)
 
 

@@ -8,6 +8,7 @@ from hf_relatedness.index.explanation import Explanation
 
 # Gradio's HTML component is a JavaScript and a Handlebars template, so their marks are made harmless too.
 _TEMPLATE_MARKS = str.maketrans({mark: f"&#{ord(mark)};" for mark in "${}`\\@"})
+_BUTTON = 'class="boosted" role="button" tabindex="0" aria-expanded="false"'  # a real one would part from its comma
 _WITHOUT_A_PATH = {"encoder": "near in meaning", "pairs": "said in reply to it"}
 _WIDTH, _NODE_HEIGHT, _GAP = 280, 32, 52  # of the picture
 _LONGEST_LABEL = 24
@@ -32,9 +33,7 @@ def steered(reply: str | None, reasons: Sequence[Explanation] = (), kind: str = 
     if reply is None or is_growing:
         return _panel("Steered", reply and escaped(reply), is_growing)
     text = "".join(
-        escaped(piece)
-        if place is None
-        else f'<button type="button" class="boosted" data-why="{place}" aria-expanded="false">{escaped(piece)}</button>'
+        escaped(piece) if place is None else f'<mark {_BUTTON} data-why="{place}">{escaped(piece)}</mark>'
         for piece, place in stretches(reply, [reason.word for reason in reasons])
     )
     hint = "Pick a highlighted word to see why it was boosted." if reasons else "No word of this reply was boosted."

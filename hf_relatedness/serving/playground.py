@@ -80,12 +80,19 @@ def playground(batcher: Batcher) -> gr.Blocks:
             plain = gr.HTML(panels.plain(None), elem_id="plain", min_width=300, scale=1, js_on_load=None)
             steered = gr.HTML(panels.steered(None), elem_id="steered", min_width=300, scale=1, js_on_load=script)
 
-        events: list[Any] = [message.submit, strength.input, strategy.input, style.input]
-        for button, text in zip(examples, texts, strict=True):
-            events.append(button.click(lambda text=text: text, outputs=message, show_progress="hidden").then)
-        controls = [message, strength, strategy, style]
-        how: dict[str, Any] = {"show_progress": "hidden", "trigger_mode": "always_last", "concurrency_limit": 16}
-        gr.on(events, compare, controls, [plain, steered], api_name="compare", **how)
+        comparing: dict[str, Any] = {
+            "fn": compare,
+            "inputs": [message, strength, strategy, style],
+            "outputs": [plain, steered],
+            "show_progress": "hidden",
+            "trigger_mode": "always_last",
+            "concurrency_limit": 16,
+            "concurrency_id": "compare",
+        }
+        gr.on([message.submit, strength.input, strategy.input, style.input], api_name="compare", **comparing)
+        for button in examples:
+            chosen = button.click(None, button, message, js="text => text")
+            chosen.then(api_visibility="private", **comparing)
     page.queue(max_size=LONGEST_QUEUE, api_open=False)
     return page
 
