@@ -21,8 +21,6 @@ from hf_relatedness.decoding.strategies import STRATEGIES
 UTTERANCES = ["my laptop", "the dog is a dog and not a cat", "guitar"]
 PAIRS = [("my dog", "a bone"), ("my cat", "the milk"), ("my guitar", "a song")]
 
-only_on_cuda = pytest.mark.skipif(tiny.DEVICE != "cuda", reason="needs a GPU")
-
 
 @pytest.mark.parametrize("form", ["default", "paper"])
 @pytest.mark.parametrize("architecture", [*tiny.ARCHITECTURES, "recurrent"])
@@ -35,7 +33,7 @@ def test_every_strategy_steers_in_bfloat16(architecture, form, words, index):
         assert steered.reply(UTTERANCES, seed=0) != steered.changed(index=None).reply(UTTERANCES, seed=0), strategy
 
 
-@only_on_cuda
+@pytest.mark.skipif(tiny.DEVICE != "cuda", reason="needs a GPU")
 @pytest.mark.parametrize("beams", [1, 3])
 def test_a_step_does_not_wait_for_the_gpu_and_agrees_with_the_cpu(subwords, index, beams):
     torch.manual_seed(0)
@@ -60,18 +58,16 @@ def test_a_step_does_not_wait_for_the_gpu_and_agrees_with_the_cpu(subwords, inde
     torch.testing.assert_close(last_step("cuda"), last_step("cpu"))
 
 
-@only_on_cuda
 @pytest.mark.parametrize("preset", ["aso", "akama"])
 def test_the_seq2seq_learns_in_bfloat16(preset, tmp_path):
     config = RecurrentSeq2SeqConfig.from_preset(preset, embedding_size=32, hidden_size=32)
-    settings = TrainingSettings(max_steps=150, batch_size=12, learning_rate=0.02, mixed_precision=True)
+    settings = TrainingSettings(max_steps=80, batch_size=12, learning_rate=0.02, mixed_precision=True)
     train_seq2seq(PAIRS * 200, tmp_path, config, settings, valid=PAIRS)
-    responder = Responder.from_pretrained(tmp_path, plain=True)
-    assert (responder.model.device.type, responder.model.dtype) == ("cuda", torch.bfloat16)
+    responder = Responder.from_pretrained(tmp_path, plain=True, dtype="bfloat16")
+    assert (responder.model.device.type, responder.model.dtype) == (tiny.DEVICE, torch.bfloat16)
     assert responder.reply([utterance for utterance, _ in PAIRS]) == [reply.capitalize() for _, reply in PAIRS]
 
 
-@only_on_cuda
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
 def test_a_style_is_learnt_in_bfloat16(architecture, words, tmp_path):
     model = with_lora(tiny.model_for(words, architecture).bfloat16(), 8, [])

@@ -203,6 +203,14 @@ def test_the_snippet_of_exported_steering_runs(tmp_path, capsys):
     assert "puppy!<|im_end|>" in capsys.readouterr().out
 
 
+def test_steering_of_format_1_still_steers(words, default_index):
+    model = tiny.model_for(words)
+    expected = Responder(model, words, default_index, strength="strong", topics=["music"]).processors(UTTERANCES)
+    stored = {"custom_generate": str(tiny.STORED / "steering-1"), "trust_remote_code": True, "tokenizer": words}
+    found = tiny.generate(model, words, UTTERANCES, None, **stored)
+    assert found == tiny.generate(model, words, UTTERANCES, expected) != tiny.generate(model, words, UTTERANCES, None)
+
+
 def test_the_utterance_is_the_last_message_of_a_chat(smol):
     _, tokenizer = smol
     earlier = [{"role": role, "content": "user of dogs"} for role in ("system", "user", "assistant")]

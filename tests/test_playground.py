@@ -58,6 +58,7 @@ def test_a_visit(page, responder):
     )
     page.set_viewport_size({"width": 360, "height": 740})
     page.wait_for_function("document.documentElement.scrollWidth <= 360")
+    assert steered.bounding_box()["y"] > plain.bounding_box()["y"]
 
     page.get_by_label("off", exact=True).check()
     expect(steered).to_have_text(alone)

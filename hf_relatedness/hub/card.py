@@ -41,7 +41,9 @@ class Card:
             parts += ["## Made with", text_tables.markdown([["Setting", "Value"], *rows])]
         if self.scores:
             metrics = dict.fromkeys(metric for own in self.scores.values() for metric in own)
-            rows = [[name, *(f"{own[name]:.2f}" for own in self.scores.values())] for name in metrics]
+            rows = [
+                [name, *(f"{own[name]:.2f}" if name in own else "" for own in self.scores.values())] for name in metrics
+            ]
             parts += [
                 "## Scores",
                 text_tables.markdown([["Metric", *self.scores], *rows]),

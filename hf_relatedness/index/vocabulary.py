@@ -72,7 +72,7 @@ class TokenTable:
         shifts = torch.nn.functional.pad(self.shift.take(tokens[..., :-2]).cumprod(-1), (1, 0), value=1)
         shifted = self.key.take(own) * shifts
         keys = shifted.cumsum(-1).sub_(shifted).addcmul_(self.leading_key.take(own), shifts)
-        return keys.masked_fill_(self.glues.take(own) & self.leaves_open.take(before), self.key[-1])
+        return torch.where(self.glues.take(own) & self.leaves_open.take(before), self.key[-1], keys)
 
 
 class Vocabulary:

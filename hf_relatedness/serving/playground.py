@@ -29,7 +29,7 @@ _EXAMPLES = {
 PAGE: dict[str, Any] = {
     "theme": gr.themes.Base(
         primary_hue="teal", neutral_hue="slate", font=["system-ui", "sans-serif"], font_mono=["monospace"]
-    ),
+    ).set(body_text_color_subdued="*neutral_500"),
     "css": (_HERE / "playground.css").read_text(encoding="utf-8"),
     "footer_links": [],
     "run_history": False,
@@ -77,8 +77,8 @@ def playground(batcher: Batcher) -> gr.Blocks:
             style = gr.Dropdown(styles, label="Style", filterable=False, min_width=140)
         with gr.Row(elem_id="replies"):
             script = (_HERE / "playground.js").read_text(encoding="utf-8")
-            plain = gr.HTML(panels.plain(None), elem_id="plain", min_width=300, scale=1, js_on_load=None)
-            steered = gr.HTML(panels.steered(None), elem_id="steered", min_width=300, scale=1, js_on_load=script)
+            plain = gr.HTML(panels.plain(None), elem_id="plain", js_on_load=None)
+            steered = gr.HTML(panels.steered(None), elem_id="steered", js_on_load=script)
 
         comparing: dict[str, Any] = {
             "fn": compare,

@@ -13,7 +13,7 @@ from hf_relatedness.versioned import read_object
 # What an earlier model may have had that the new one has not, and that would be loaded with it.
 _MODEL_FILES = (
     *("config.json", "generation_config.json", "model.safetensors*", "model-*.safetensors"),
-    *("tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "*_recurrent.py"),
+    *("tokenizer.json", "tokenizer_config.json", "chat_template.jinja"),
     *("adapter", "adapter_config.json", "adapter_model.safetensors", "style.json", "style-record.json"),
 )
 

@@ -3,6 +3,7 @@
 import json
 from functools import partial
 
+import torch
 from timing import COMMAND, in_turns, now, process, ratios, report, seconds, spread, usual
 from transformers import pipeline
 
@@ -65,16 +66,26 @@ def chat(bench):
 
 
 def rerank(bench):
-    """The separate generations are ours too, and so have all the same savings but the shared batch."""
+    """Against the same steering eight times over: in stock `generate()`, and in the responder's quicker loop."""
     sampling = {"do_sample": True, "temperature": 0.8, "top_p": 0.9}
     together = bench.responder.changed(strategy=Strategy(sampling, samples=8, rerank="pmi"))
     single = bench.responder.changed(strategy=Strategy(sampling))
-    apart, times = in_turns(
+
+    def stock(one):
+        chat = [{"role": "system", "content": DEFAULT_SYSTEM}, {"role": "user", "content": one[0]}]
+        batch = single.tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
+        arguments = {**batch.to(single.model.device), "logits_processor": single.processors(one), "max_new_tokens": 64}
+        torch.manual_seed(0)
+        return [single.model.generate(**arguments, **single.strategy.arguments()) for _ in range(8)]
+
+    times, *apart = in_turns(
         [bench.unseen(1) for _ in range(2 * bench.rounds)],
-        lambda one: seconds(lambda: [single.reply(one, seed=seed) for seed in range(8)]),
         lambda one: seconds(lambda: together.reply(one, seed=0)),
+        lambda one: seconds(lambda: stock(one)),
+        lambda one: seconds(lambda: [single.reply(one, seed=seed) for seed in range(8)]),
     )
-    report("8 candidates, reranked", usual(times), f"one by one {usual(apart)}", spread(ratios(apart, times)))
+    for name, own in zip(("generate()", "Responder.reply"), apart, strict=True):
+        report("8 candidates, reranked", usual(times), f"8 of {name} {usual(own)}", spread(ratios(own, times)))
 
 
 def strategies(bench):
