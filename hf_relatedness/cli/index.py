@@ -1,5 +1,6 @@
 """`hf-relatedness index`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from hf_relatedness.errors import InputError
 from hf_relatedness.forms import Form
 
 _FEW_PAIRS = 1_000
+_MOST_PROCESSES = 3  # the one that reads keeps no more busy
 
 
 def index(
@@ -24,7 +26,9 @@ def index(
     language: options.Language = None,
     form: Annotated[Form, Option(help="'paper' is raw PMI, which pairs seen once can fool.")] = "default",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an index that is there.")] = False,
-    num_proc: Annotated[int, Option(min=1, help="Processes that share the counting of a corpus.")] = 1,
+    num_proc: Annotated[
+        int | None, Option(min=1, help="Processes that count a large corpus.", show_default="up to 3")
+    ] = None,
     encoding: options.Encoding = None,
     columns: options.Columns = None,
     split: options.Split = "train",
@@ -36,6 +40,7 @@ def index(
     from hf_relatedness.index.folder import require_free
     from hf_relatedness.index.pairs import PairIndex
 
+    processes = num_proc or min(_MOST_PROCESSES, os.cpu_count() or 1)
     require_free(output, overwrite)
     options.require_apart(corpus, output)
     pairs, files = corpus and options.dialogues(corpus, encoding, columns, split), corpus or graph
@@ -46,7 +51,7 @@ def index(
     with then_pushed(output, push_to_hub, public):
         if files or form == "paper":
             built = RelatednessIndex.from_corpus(
-                pairs, graph, form=form, language=language, encoding=encoding, num_proc=num_proc
+                pairs, graph, form=form, language=language, encoding=encoding, num_proc=processes
             )
         else:
             terminal.quiet_libraries()

@@ -37,7 +37,9 @@ class PairCounts:
     @classmethod
     def count(cls, pairs: Iterable[tuple[str, str]], language: str, processes: int = 1) -> Self:
         jobs = ((chunk, before, language) for chunk, before in _chunks(iter(pairs)))
-        return cls.merged(starmap(_count_chunk, jobs) if processes == 1 else _in_processes(jobs, processes))
+        first = list(islice(jobs, 2 if processes > 1 else 0))
+        every = chain(first, jobs)
+        return cls.merged(_in_processes(every, processes) if len(first) > 1 else starmap(_count_chunk, every))
 
     @classmethod
     def merged(cls, shards: Iterable["PairCounts"]) -> Self:

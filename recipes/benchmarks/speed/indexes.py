@@ -10,15 +10,18 @@ from timing import COMMAND, cores, in_turns, process, ratios, report, seconds, s
 from hf_relatedness import Dialogues, RelatednessIndex
 
 
-def _build(bench, *flags):
-    return process(COMMAND, "index", "--output", bench.work / "index", "--overwrite", *flags)
+def _build(bench, *flags, processes=1):
+    return process(COMMAND, "index", "--output", bench.work / "index", "--overwrite", "--num-proc", processes, *flags)
 
 
 def index(bench):
     files, values = ["--corpus", bench.corpus, "--graph", bench.graph, "--form", "paper"], bench.work / "plain.json"
     plain = [sys.executable, Path(__file__).with_name("plain_index.py"), bench.corpus, bench.graph, values]
-    rivals = (lambda _: process(*plain)), (lambda _: _build(bench, *files)), (lambda _: _build(bench, *files, *shared))
-    shared = ["--num-proc", cores()]
+    rivals = (
+        (lambda _: process(*plain)),
+        (lambda _: _build(bench, *files)),
+        (lambda _: _build(bench, *files, processes=cores())),
+    )
     (peer, peer_memory), *ours = (zip(*runs, strict=True) for runs in in_turns(range(bench.rounds), *rivals))
     report("Counter and networkx", usual(peer), f"{max(peer_memory):.2f} GB")
     for name, (times, memory) in zip(("one process", f"{cores()} processes"), ours, strict=True):
