@@ -8,6 +8,7 @@ from transformers import TrainingArguments
 from hf_relatedness import (
     EchoSuppressor,
     EntityEnhancer,
+    InputError,
     RecurrentSeq2SeqConfig,
     RepetitionSuppressor,
     Responder,
@@ -17,6 +18,7 @@ from hf_relatedness import (
     with_lora,
 )
 from hf_relatedness.decoding.strategies import STRATEGIES
+from hf_relatedness.pretrained import has_bfloat16
 
 UTTERANCES = ["my laptop", "the dog is a dog and not a cat", "guitar"]
 PAIRS = [("my dog", "a bone"), ("my cat", "the milk"), ("my guitar", "a song")]
@@ -62,6 +64,10 @@ def test_a_step_does_not_wait_for_the_gpu_and_agrees_with_the_cpu(subwords, inde
 def test_the_seq2seq_learns_in_bfloat16(preset, tmp_path):
     config = RecurrentSeq2SeqConfig.from_preset(preset, embedding_size=32, hidden_size=32)
     settings = TrainingSettings(max_steps=80, batch_size=12, learning_rate=0.02, mixed_precision=True)
+    if preset == "akama" and not has_bfloat16(torch.device(tiny.DEVICE)):
+        with pytest.raises(InputError, match="no bfloat16"):
+            train_seq2seq(PAIRS, tmp_path, config, settings)
+        return
     train_seq2seq(PAIRS * 200, tmp_path, config, settings, valid=PAIRS)
     responder = Responder.from_pretrained(tmp_path, plain=True, dtype="bfloat16")
     assert (responder.model.device.type, responder.model.dtype) == (tiny.DEVICE, torch.bfloat16)

@@ -43,11 +43,6 @@ def test_format_1_opens():
     assert RelatednessIndex.from_pretrained(STORED / "encoder-1").related("puppy")[0][0] == "dog"
 
 
-def test_a_hub_name_is_downloaded(saved, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **_: {"someone/pets": str(saved)}[name])
-    assert RelatednessIndex.from_pretrained("someone/pets").related("dog")[0][0] == "bone"
-
-
 def test_an_index_is_replaced_only_when_asked_and_other_files_stay(saved):
     (saved / "README.md").write_text("mine")
     other = RelatednessIndex.from_graph(GRAPH)

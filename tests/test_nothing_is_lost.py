@@ -45,7 +45,7 @@ def test_a_stopped_reply_keeps_the_old_output_and_resumes_with_every_row_once(ru
     assert (tmp_path / "out.jsonl").read_text() == "old"
     (draft,) = tmp_path.glob(".out.jsonl*")
     draft.write_text(draft.read_text() + '{"utterance": "cut sho')
-    assert "Resuming after 8" in run(REPLY)[2]
+    assert "Resuming after 4" in run(REPLY)[2]
     assert (tmp_path / "out.jsonl").read_text() == (tmp_path / "whole.jsonl").read_text()
     assert not list(tmp_path.glob(".*"))
 

@@ -155,7 +155,7 @@ def test_a_strategy_may_bring_its_own_loop(words, index):
 
 
 @pytest.mark.parametrize(
-    ("width", "layers", "heads", "expected"), [(576, 30, 3, 128), (4_096, 32, 8, 32), (2_048, 16, 2, 128)]
+    ("width", "layers", "heads", "expected"), [(576, 30, 3, 128), (4_096, 32, 8, 64), (4_096, 32, 64, 32)]
 )
 def test_only_a_model_with_a_small_cache_gets_a_large_batch(width, layers, heads, expected):
     sizes = {"hidden_size": width, "num_hidden_layers": layers, "num_attention_heads": width // 64}

@@ -19,6 +19,7 @@ from hf_relatedness.data.vectors import read_vectors
 from hf_relatedness.errors import InputError
 from hf_relatedness.lexicon import corpus_language
 from hf_relatedness.names import Name
+from hf_relatedness.pretrained import has_bfloat16
 from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
 from hf_relatedness.seq2seq.modeling_recurrent import RecurrentSeq2SeqForConditionalGeneration
 from hf_relatedness.seq2seq.tokenization_recurrent import SPECIAL_TOKENS, WordTokenizer
@@ -71,6 +72,8 @@ def train_seq2seq(
         as_dialogues(corpus, encoding), None if valid is None else as_dialogues(valid, encoding), settings.seed
     )
     arguments = _arguments(settings, folder, len(train_pairs))
+    if arguments.bf16 and config.cell == "lstm" and arguments.use_cpu and not has_bfloat16(arguments.device):
+        raise InputError("this CPU has no bfloat16, and torch cannot emulate it for an LSTM; drop --mixed-precision")
 
     def note(text: str) -> None:
         if arguments.process_index == 0:
