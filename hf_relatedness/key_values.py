@@ -107,6 +107,8 @@ def attends_freely(model: Any) -> bool:
     prepares: Any = getattr(type(model), "prepare_inputs_for_generation", None)
     if prepares is not GenerationMixin.prepare_inputs_for_generation:
         return False
+    if "local" in getattr(model.config, "attention_layers", ()):  # GPT-Neo's windows, of which its cache knows nothing
+        return False
     return all(type(layer) is DynamicLayer for layer in DynamicCache(config=model.config).layers)
 
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import tiny
 import torch
-from transformers import AutoModelForCausalLM, LlamaConfig, MistralConfig
+from transformers import AutoConfig, AutoModelForCausalLM, LlamaConfig
 
 from hf_relatedness import Conversation, InputError, Responder, Strategy, reply_writer
 from hf_relatedness.batch_size import usual_batch_size
@@ -95,9 +95,15 @@ def test_the_fast_loop_changes_no_reply(model, words, index, strategy, form, mon
     assert shared.reply(UTTERANCES, seed=0) == expected
 
 
-def test_a_sliding_window_is_never_padded_inside(words, index):
-    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1}
-    config = MistralConfig(vocab_size=len(words), intermediate_size=8, sliding_window=4, initializer_range=1.0, **sizes)
+@pytest.mark.parametrize("architecture", ["mistral", "gpt_neo"])
+def test_a_sliding_window_is_never_padded_inside(words, index, architecture):
+    own = {
+        "mistral": {"num_key_value_heads": 1, "sliding_window": 4},
+        "gpt_neo": {"attention_types": [[["local"], 1]], "num_layers": 1, "window_size": 8},
+    }[architecture]
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(architecture, vocab_size=len(words), initializer_range=1.0, **sizes, **own)
     windowed = responder(
         AutoModelForCausalLM.from_config(config), words, index, strategy="mmi-antilm", system="a " * 70
     )
