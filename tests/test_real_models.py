@@ -71,4 +71,4 @@ def test_a_conversation_is_remembered(smol, default_index):
     chat.turns = ["My dog is called Biscuit.", "What a nice name."]
     pieces = []
     assert "Biscuit" in chat.say("What is my dog called?", on_text=pieces.append)
-    assert len(pieces) > 2
+    assert "".join(pieces) == chat.turns[-1]

@@ -103,7 +103,9 @@ def test_a_sliding_window_is_never_padded_inside(words, index, architecture):
     }[architecture]
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
     torch.manual_seed(0)
-    config = AutoConfig.for_model(architecture, vocab_size=len(words), initializer_range=1.0, **sizes, **own)
+    config = AutoConfig.for_model(
+        architecture, vocab_size=len(words), eos_token_id=1, initializer_range=1.0, **sizes, **own
+    )
     windowed = responder(
         AutoModelForCausalLM.from_config(config), words, index, strategy="mmi-antilm", system="a " * 70
     )
@@ -151,6 +153,7 @@ def test_each_request_ends_by_itself(model, words, index):
     assert [reply.tokens for reply in replies] == [10, 2, 1]
     assert ended == replies[::-1]
     assert "".join(pieces) == replies[0].text
+    assert len(pieces) > 2
 
 
 def test_a_strategy_may_bring_its_own_loop(words, index):

@@ -62,7 +62,7 @@ class UntilAllStop(StoppingCriteria):
 
 
 class _ReplyStreamer(TextStreamer):
-    """Hands on whole words, without the space around the reply."""
+    """Hands on the text as it becomes final, without the space around the reply."""
 
     def __init__(self, tokenizer: Any, on_text: Callable[[str], object]) -> None:
         super().__init__(tokenizer, skip_special_tokens=True)

@@ -51,7 +51,7 @@ def whole_steering(bench):
 def chat(bench):
     """Turns 2 and 20 have the same message."""
 
-    def to_first_word(conversation, message):
+    def to_first_text(conversation, message):
         start, times = now(), []
         conversation.say(message, on_text=lambda _: times.append(now()))
         return times[0] - start
@@ -59,10 +59,10 @@ def chat(bench):
     early, late = [], []
     for _ in range(bench.rounds):
         conversation, messages = Conversation(bench.responder), bench.unseen(19, with_relatives=True)
-        times = [to_first_word(conversation, message) for message in (*messages, messages[1])]
+        times = [to_first_text(conversation, message) for message in (*messages, messages[1])]
         early.append(times[1])
         late.append(times[19])
-    report("First word of turn 20", usual(late), f"turn 2 {usual(early)}", spread(ratios(late, early)))
+    report("First text of turn 20", usual(late), f"turn 2 {usual(early)}", spread(ratios(late, early)))
 
 
 def rerank(bench):
