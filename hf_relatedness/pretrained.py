@@ -1,6 +1,7 @@
 """Models and tokenizers from a folder or the Hub: safetensors only, no remote code, and one-line errors."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +27,8 @@ HAS_ADDED_WORDS = "has_added_words"  # in a tokenizer's config
 
 _VOCABULARY_FILES = ("tokenizer.json", "*vocab*", "*.model", "*.spm", "*.tiktoken", "tekken.json")
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+# A load turns off weight tying for the whole process, and puts back what it found: two that overlap leave it off.
+_ONE_LOAD_AT_A_TIME = threading.RLock()
 
 
 def load_generator(
@@ -116,7 +119,8 @@ def _load(
     if Path(name).is_dir() and not any(any(Path(name).glob(pattern)) for pattern in patterns):
         raise ValueError("the folder has no tokenizer.json")
     options = {"use_safetensors": True, "trust_remote_code": trust_remote_code, "output_loading_info": True}
-    model, found = auto_class.from_pretrained(name, dtype=dtype, **options)
+    with _ONE_LOAD_AT_A_TIME:
+        model, found = auto_class.from_pretrained(name, dtype=dtype, **options)
     # transformers would fill the gaps with random numbers. A pooler is never used here.
     if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
         raise ValueError(f"its weights lack {missing[0]}, so they are incomplete or do not fit its config.json")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,10 +12,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
+from transformers import LlamaForCausalLM, PreTrainedModel
 
 from hf_relatedness import InputError, RelatednessIndex, Responder, lexicon
 from hf_relatedness.errors import LONGEST_TEXT
 from hf_relatedness.outputs import resumable_lines
+from hf_relatedness.pretrained import load_generator
 
 REPLY = "reply --model model --index index --max-new-tokens 3 --batch-size 1 --input in.txt --output out.jsonl"
 
@@ -157,3 +160,28 @@ def test_two_first_runs_at_once_leave_one_whole_cached_index(tmp_path, monkeypat
     (cached,) = (path for path in tmp_path.iterdir() if path.is_dir())
     assert RelatednessIndex.from_pretrained(cached).related("kids") == first.related("kids") == second.related("kids")
     assert first.related("kids")
+
+
+def test_two_loads_at_once_leave_transformers_able_to_tie_weights(words, tmp_path, monkeypatch):
+    tiny.model_for(words).save_pretrained(tmp_path)
+    words.save_pretrained(tmp_path)
+    monkeypatch.setattr(PreTrainedModel, "tie_weights", PreTrainedModel.tie_weights)  # a failure must not spread
+    first_began, second_began, post_init = threading.Event(), threading.Event(), LlamaForCausalLM.post_init
+
+    def overlapping(model):
+        """Unless they take turns, the second begins during the first and ends after it."""
+        if first_began.is_set():
+            second_began.set()
+            first.result()
+        else:
+            first_began.set()
+            second_began.wait(1)
+        post_init(model)
+
+    monkeypatch.setattr(LlamaForCausalLM, "post_init", overlapping)
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(load_generator, tmp_path)
+        assert first_began.wait(60)
+        load_generator(tmp_path)
+    t5 = tiny.model_for(words, "t5")
+    assert t5.encoder.embed_tokens.weight is t5.shared.weight
