@@ -13,7 +13,7 @@ from hf_relatedness.errors import InputError
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.subject import Messages
 from hf_relatedness.pretrained import load_tokenizer
-from hf_relatedness.responder import Responder, language_of
+from hf_relatedness.responder import Responder, language_of, usual_strategy
 
 _BEFORE, _MESSAGE = "\ue000", "\ue001"  # characters that no template holds
 
@@ -38,15 +38,14 @@ def steered_generate(
         ids = arguments["inputs"] if arguments.get("inputs") is not None else arguments.get("input_ids")
         if ids is None:
             raise InputError("give input_ids, or utterances=")
-        utterances = [_last_message(tokenizer, row) for row in ids.tolist()]
+        utterances = _last_messages(tokenizer, ids.tolist())
     options = dict(steering)
-    index, strategy = _index(options.pop("index"), language_of(tokenizer)), options.pop("strategy")
-    responder = Responder(
-        model, tokenizer, index, strategy=strategy and Strategy(**strategy), max_new_tokens=1, **options
-    )
+    index, tuned = _index(options.pop("index"), language_of(tokenizer)), options.pop("strategy")
     config = arguments.get("generation_config") or model.generation_config
     search = {"num_beams": arguments.get("num_beams") or config.num_beams or 1}
-    responder = responder.changed(strategy=replace(responder.strategy, generation=search, samples=1, groups=1))
+    own = Strategy(**tuned) if tuned else usual_strategy(model, tokenizer, options["form"], options["alpha"])
+    strategy = replace(own, generation=search, samples=1, groups=1)
+    responder = Responder(model, tokenizer, index, strategy=strategy, max_new_tokens=1, **options)
     ours = responder.processors([utterances] if isinstance(utterances, str) else utterances)
     processors = LogitsProcessorList([*(logits_processor or ()), *ours])
     return model.generate(logits_processor=processors, tokenizer=tokenizer, **arguments)
@@ -60,10 +59,10 @@ def _index(name: str | None, language: str) -> RelatednessIndex:
     return RelatednessIndex.from_encoder(language=language) if name is None else RelatednessIndex.from_pretrained(name)
 
 
-def _last_message(tokenizer: Any, ids: list[int]) -> str:
-    """What stands where the chat template puts a user's message."""
+def _last_messages(tokenizer: Any, prompts: list[list[int]]) -> list[str]:
+    """In each prompt, what stands where the chat template puts a user's message."""
     if not tokenizer.chat_template:
-        return str(tokenizer.decode(ids, skip_special_tokens=True))
+        return list(tokenizer.decode(prompts, skip_special_tokens=True))
 
     def around(*turns: str) -> list[str]:
         chat = [{"role": ("user", "assistant")[place % 2], "content": turn} for place, turn in enumerate(turns)]
@@ -72,7 +71,7 @@ def _last_message(tokenizer: Any, ids: list[int]) -> str:
 
     (first, closing), (later, _) = around(_MESSAGE), around("a", _BEFORE, _MESSAGE)
     opening = os.path.commonprefix([first[::-1], later[::-1]])[::-1].strip()  # noqa: RUF071
-    message: str = tokenizer.decode(ids)
-    message = message.rpartition(opening)[2] if opening else message
-    message = message.partition(closing.split()[0])[0] if closing.strip() else message
-    return str(tokenizer.decode(tokenizer.encode(message), skip_special_tokens=True)).strip()
+    texts: list[str] = tokenizer.decode(prompts)
+    texts = [text.rpartition(opening)[2] for text in texts] if opening else texts
+    texts = [text.partition(closing.split()[0])[0] for text in texts] if closing.strip() else texts
+    return [text.strip() for text in tokenizer.decode(tokenizer(texts).input_ids, skip_special_tokens=True)]

@@ -72,14 +72,23 @@ class CausalRows(ModelRows):
         self._mask = torch.nn.functional.pad(mask, (known, 0), value=1)
         self._is_padded = len(set(map(len, distinct))) > 1
         self._prompt_length = self._mask.shape[1]
-        self.advance(ids, is_masked=True)
+        self._read(ids)
         if len(distinct) < len(prompts):
             self.keep(rows := torch.tensor([distinct[tuple(prompt)] for prompt in prompts], device=model.device))
             self.states = self.states[rows]
 
-    def advance(self, tokens: Tensor, is_masked: bool = False) -> None:
-        if not is_masked:
-            self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
+    def advance(self, tokens: Tensor) -> None:
+        self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
+        self._read(tokens)
+
+    def keep(self, rows: Tensor, same_prompts: bool = False) -> None:
+        self._mask = self._mask[rows]
+        if isinstance(self._cache, KeyValues):
+            self._cache = self._cache.keep(rows, self._prompt_length * same_prompts)
+        else:
+            self._cache.reorder_cache(rows)
+
+    def _read(self, tokens: Tensor) -> None:
         name, takes = cache_argument(self._model), arguments_of(self._model)
         optional = {"position_ids": (self._mask.cumsum(1) - 1)[:, -tokens.shape[1] :].clamp(min=0), "logits_to_keep": 1}
         output = self._model.forward(
@@ -92,13 +101,6 @@ class CausalRows(ModelRows):
         if self._cache is self._memory.cache:
             self._memory.ids += tokens[0].tolist()
         self._cache, self.states = output.get(name), output.logits[:, -1]
-
-    def keep(self, rows: Tensor, same_prompts: bool = False) -> None:
-        self._mask = self._mask[rows]
-        if isinstance(self._cache, KeyValues):
-            self._cache = self._cache.keep(rows, self._prompt_length * same_prompts)
-        else:
-            self._cache.reorder_cache(rows)
 
 
 class Seq2SeqRows(ModelRows):

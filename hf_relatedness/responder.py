@@ -14,9 +14,9 @@ from transformers import LogitsProcessorList
 
 from hf_relatedness.batch_size import usual_batch_size
 from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
-from hf_relatedness.defaults import DEFAULT_ALPHAS, DEFAULT_MODEL, STRENGTHS, Strength
+from hf_relatedness.defaults import DEFAULT_MODEL
 from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
-from hf_relatedness.forms import Form, require_form
+from hf_relatedness.forms import Form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.explanation import Explanation
 from hf_relatedness.index.subject import Leaning, Messages, Subjects, as_messages
@@ -31,6 +31,7 @@ from hf_relatedness.saved_style import FILE_NAME, OWN_LANGUAGE, OWN_STRATEGY, lo
 from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
 from hf_relatedness.settings import Settings
 from hf_relatedness.steering import Steering, share_of_default
+from hf_relatedness.strength import Strength, alpha_of
 
 _STYLES_KEPT = 8
 _MEMORIES_KEPT = 4
@@ -74,17 +75,11 @@ class Responder:
         self.model = model.eval()
         self.tokenizer = tokenizer
         self.index = index
-        self.alpha = DEFAULT_ALPHAS[form] * STRENGTHS[strength or "normal"] if alpha is None else alpha
+        self.alpha = alpha_of(strength, alpha, form)
         self.form = form
         self.leaning = Leaning(topics, never, allow_offensive)
-        self.strategy = (
-            strategy
-            if isinstance(strategy, Strategy)
-            else STRATEGIES[strategy or usual_strategy(model, tokenizer, form)]
-        )
-        if strategy is None and self.strategy.anti_lm:
-            weight = self.strategy.anti_lm_weight * share_of_default(self.alpha)
-            self.strategy = replace(self.strategy, anti_lm_weight=weight)
+        chosen = usual_strategy(model, tokenizer, form, self.alpha) if strategy is None else strategy
+        self.strategy = chosen if isinstance(chosen, Strategy) else STRATEGIES[chosen]
         self._given: dict[str, Any] = asdict(self.leaning) | {
             "index": index,
             "strength": strength,
@@ -222,7 +217,13 @@ class Responder:
             return self._writer.write(requests, memory)
 
 
-def usual_strategy(model: Any, tokenizer: Any, form: Form) -> str:
+def usual_strategy(model: Any, tokenizer: Any, form: Form, alpha: float) -> Strategy:
+    """Its anti-LM comes in with the enhancer."""
+    usual = STRATEGIES[usual_preset(model, tokenizer, form)]
+    return replace(usual, anti_lm_weight=usual.anti_lm_weight * share_of_default(alpha)) if usual.anti_lm else usual
+
+
+def usual_preset(model: Any, tokenizer: Any, form: Form) -> str:
     """Instruction tuning is what gives a model its stock openings; others lose more by the anti-LM than they gain."""
     if form == "default" and (own := tokenizer.init_kwargs.get(OWN_STRATEGY)):
         require_one_of("the strategy that the model names", own, STRATEGIES)
@@ -243,14 +244,9 @@ def _check_settings(
     max_new_tokens: int = 1,
     batch_size: int | None = None,
 ) -> None:
-    if strength is not None:
-        require_one_of("strength", strength, STRENGTHS)
-        if alpha is not None:
-            raise InputError("strength and alpha are one dial; give one or the other")
+    alpha_of(strength, alpha, form)
     if not isinstance(strategy, Strategy | None):
         require_one_of("strategy", strategy, STRATEGIES)
-    require_form(form)
-    require_at_least("alpha", alpha or 0, 0)
     require_at_least("max_new_tokens", max_new_tokens, 1)
     require_at_least("batch_size", 1 if batch_size is None else batch_size, 1)
 

@@ -14,7 +14,6 @@ from hf_relatedness.decoding.repetition_suppressor import DEFAULT_STRENGTHS, Rep
 from hf_relatedness.decoding.short_reply_guard import ShortReplyGuard
 from hf_relatedness.decoding.step import SURE
 from hf_relatedness.decoding.strategies import Strategy
-from hf_relatedness.defaults import DEFAULT_ALPHAS
 from hf_relatedness.forms import Form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.subject import Leaning
@@ -22,6 +21,7 @@ from hf_relatedness.intent import Intent
 from hf_relatedness.model_rows import PromptMemory
 from hf_relatedness.prompts import Prompter
 from hf_relatedness.request import Request
+from hf_relatedness.strength import DEFAULT_ALPHAS
 
 # What a model says to a remark about nothing is nearer to its stock reply than what it says to no message at all.
 _ABOUT_NOTHING = {"en": "It is, you know.", "ja": "そうなんですよ。"}

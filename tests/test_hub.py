@@ -25,11 +25,12 @@ from hf_relatedness import (
     Strategy,
     StyleSettings,
     WordTokenizer,
+    export_space,
     export_steering,
     push_to_hub,
     train_style,
 )
-from hf_relatedness.custom_generate import _last_message
+from hf_relatedness.custom_generate import _last_messages
 from hf_relatedness.hub.card import Card
 from hf_relatedness.sharing.steering_repo import _SNIPPET
 
@@ -203,6 +204,13 @@ def test_the_snippet_of_exported_steering_runs(tmp_path, capsys):
     assert "puppy!<|im_end|>" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("export", [export_steering, export_space])
+def test_an_export_refuses_both_strength_and_alpha(export, tmp_path):
+    with pytest.raises(InputError, match="one dial"):
+        export(tmp_path / "out", strength="light", alpha=9)
+    assert not (tmp_path / "out").exists()
+
+
 def test_steering_of_format_1_still_steers(words, default_index):
     model = tiny.model_for(words)
     expected = Responder(model, words, default_index, strength="strong", topics=["music"]).processors(UTTERANCES)
@@ -216,7 +224,7 @@ def test_the_utterance_is_the_last_message_of_a_chat(smol):
     earlier = [{"role": role, "content": "user of dogs"} for role in ("system", "user", "assistant")]
     chats = [[*own, {"role": "user", "content": "My user\nlaptop."}] for own in (earlier, [])]
     rows = tokenizer.apply_chat_template(chats, add_generation_prompt=True, padding=True)["input_ids"]
-    assert [_last_message(tokenizer, row) for row in rows] == ["My user\nlaptop."] * 2
+    assert _last_messages(tokenizer, rows) == ["My user\nlaptop."] * 2
 
 
 def test_a_space_runs_from_its_own_files(run, hub, tmp_path, words, index):

@@ -34,8 +34,6 @@ def export(
     flags = options.responder_flags(locals())
     if what == "steering" and (flags.pop("model") or styles):
         raise InputError("exported steering serves any model, so it takes no --model or --style")
-    if strength and alpha is not None:
-        raise InputError("strength and alpha are one dial; give one or the other")
     from hf_relatedness.sharing.space import export_space
     from hf_relatedness.sharing.steering_repo import export_steering
 

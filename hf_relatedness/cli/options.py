@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from hf_relatedness import defaults, forms, terminal
+from hf_relatedness import forms, strength, terminal
 from hf_relatedness.data.dialogue import Dialogues
 from hf_relatedness.decoding.strategies import STRATEGIES
 from hf_relatedness.errors import InputError, require_at_least
@@ -68,7 +68,7 @@ Index = Annotated[
 ]
 Plain = Annotated[bool, Option("--plain", help="The model alone, with no steering.", rich_help_panel=_STEERING)]
 Strength = Annotated[
-    defaults.Strength | None, Option(help="How hard to steer.", show_default="normal", rich_help_panel=_STEERING)
+    strength.Strength | None, Option(help="How hard to steer.", show_default="normal", rich_help_panel=_STEERING)
 ]
 Alpha = Annotated[float | None, Option(help="The strength as a number; normal is 4.5.", rich_help_panel=_STEERING)]
 Topics = Annotated[

@@ -79,11 +79,11 @@ def tune(
     utterances = [exchange.utterance for exchange in dialogues.exchanges()]
     chosen = Settings(model, index, backward_model, system, form or "default", alpha=0.0)
     responder = options.load_responder(**options.responder_flags(locals()))
-    from hf_relatedness.responder import usual_strategy
+    from hf_relatedness.responder import usual_preset
     from hf_relatedness.tuning.search import tune as search
 
     points = points_for(
-        options.listed(strategies or usual_strategy(responder.model, responder.tokenizer, responder.form))
+        options.listed(strategies or usual_preset(responder.model, responder.tokenizer, responder.form))
     )
     numbers = iter(range(1, len(points) + 2))
     with then_pushed(output, push_to_hub, public):

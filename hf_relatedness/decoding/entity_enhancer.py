@@ -13,13 +13,13 @@ from hf_relatedness.decoding.related_tokens import Prospects, RelatedTokens
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.shortcuts import surely_none
 from hf_relatedness.decoding.step import SURE, Step, for_each_row
-from hf_relatedness.defaults import DEFAULT_ALPHAS
-from hf_relatedness.errors import InputError, require_at_least
+from hf_relatedness.errors import InputError
 from hf_relatedness.forms import Form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.subject import Leaning, Messages, Subjects, as_messages
 from hf_relatedness.index.vocabulary import fit
 from hf_relatedness.intent import Intent, intent_of
+from hf_relatedness.strength import alpha_of
 
 _RULED_OUT = 10.0  # nats below the top token from which a word gets nothing
 _TELLING_LIFT = math.log(1.5)  # a sampled token with less was probably the model's own choice
@@ -95,8 +95,7 @@ class EntityEnhancer(ReplyProcessor):
         if not conversations:
             raise InputError("got no utterances; give one for each prompt")
         super().__init__(tokenizer, form, model, prompt_length, len(conversations))
-        self.alpha = DEFAULT_ALPHAS[form] if alpha is None else alpha
-        require_at_least("alpha", self.alpha, 0)
+        self.alpha = alpha_of(alpha=alpha, form=form)
 
         scores, words = Subjects(index, form, Leaning(topics, never, allow_offensive)).scores(conversations)
         latest = [messages[-1] for messages in conversations]

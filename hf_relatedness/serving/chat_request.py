@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from hf_relatedness.defaults import Strength
 from hf_relatedness.errors import InputError, require_texts
 from hf_relatedness.serving.menu import Choice
+from hf_relatedness.strength import Strength
 
 Stop = Annotated[str, Field(min_length=1, max_length=200)]
 

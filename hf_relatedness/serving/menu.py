@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from hf_relatedness.defaults import Strength
 from hf_relatedness.errors import InputError
 from hf_relatedness.names import shown
 from hf_relatedness.recent import recent
 from hf_relatedness.responder import Responder
+from hf_relatedness.strength import Strength
 
 _KEPT = 32
 _COLDEST = 1e-3  # a lower temperature is greedy search

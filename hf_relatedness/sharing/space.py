@@ -10,6 +10,7 @@ from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import Card
 from hf_relatedness.names import Name, is_local
 from hf_relatedness.outputs import write_folder
+from hf_relatedness.strength import alpha_of
 
 _PACKAGE = Path(__file__).parent.parent
 _APP = """from hf_relatedness import Responder
@@ -33,6 +34,7 @@ def export_space(
     if output is None and repo_id is None:
         raise InputError("give a folder to write, or a repository to push to")
     options = {name: value for name, value in options.items() if value is not None}
+    alpha_of(options.get("strength"), options.get("alpha"))  # refused now, and not when the Space starts
     for name in filter(None, [*(styles or ()), *map(options.get, ("model", "index", "settings"))]):
         if is_local(name):
             raise InputError(f"a Space loads from the Hub, and {name} is local; push it with `hf-relatedness push`")

@@ -7,9 +7,7 @@ from pathlib import Path
 from pprint import pformat
 from typing import Any
 
-from hf_relatedness.defaults import DEFAULT_ALPHAS, STRENGTHS
-from hf_relatedness.errors import InputError, require_at_least, require_one_of
-from hf_relatedness.forms import require_form
+from hf_relatedness.errors import InputError
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import INSTALL, Card
 from hf_relatedness.index.base import RelatednessIndex
@@ -17,6 +15,7 @@ from hf_relatedness.index.subject import Leaning
 from hf_relatedness.names import Name, is_local
 from hf_relatedness.outputs import write_folder
 from hf_relatedness.settings import Settings
+from hf_relatedness.strength import alpha_of
 
 _FILE = "custom_generate/generate.py"
 # In a `try`, or transformers would tell users to install whatever has this name on PyPI.
@@ -93,9 +92,8 @@ def _steering(settings: Name | None, given: dict[str, Any]) -> dict[str, Any]:
         given = Settings.from_pretrained(settings).under(given | {"model": None, "backward_model": None})
         tuned = given.pop("strategy")
         given["strategy"] = {name: getattr(tuned, name) for name in ("anti_lm", "anti_lm_weight", "anti_lm_words")}
-    require_form(form := given.get("form", "default"))
-    require_one_of("strength", strength := given.get("strength", "normal"), STRENGTHS)
-    require_at_least("alpha", alpha := float(given.get("alpha", DEFAULT_ALPHAS[form] * STRENGTHS[strength])), 0)
+    form = given.get("form", "default")
+    alpha = float(alpha_of(given.get("strength"), given.get("alpha"), form))
     leaning = Leaning(given.get("topics", ()), given.get("never", ()), bool(given.get("allow_offensive")))
     others = {name: given.get(name) for name in ("system", "strategy")}
     index = given.get("index") and os.fspath(given["index"])

@@ -9,7 +9,7 @@ from hf_relatedness.errors import InputError, require_at_least, require_one_of, 
 from hf_relatedness.metrics.names import RELEVANCE
 from hf_relatedness.metrics.report import Report
 from hf_relatedness.metrics.scorer import Scorer
-from hf_relatedness.responder import Responder, usual_strategy
+from hf_relatedness.responder import Responder, usual_preset
 from hf_relatedness.tuning.grid import Point, grid
 from hf_relatedness.tuning.limits import Limits
 
@@ -77,7 +77,7 @@ def tune(
         return responder.changed(**changes).reply(texts, seed=seed)
 
     points = (
-        grid(responder.form, None, [usual_strategy(responder.model, responder.tokenizer, responder.form)])
+        grid(responder.form, None, [usual_preset(responder.model, responder.tokenizer, responder.form)])
         if points is None
         else points
     )
