@@ -1,16 +1,16 @@
 """A graph of words and phrases, held as arrays. Hops ignore the direction and relation of an edge."""
 
-from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
-from itertools import pairwise
+from functools import cached_property
+from itertools import chain, compress, pairwise
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from hf_relatedness.sentences import numbering
 from hf_relatedness.words import fold_term
 
 if TYPE_CHECKING:
@@ -27,17 +27,14 @@ class WordGraph:
 
     @classmethod
     def from_triples(cls, triples: Iterable[Triple], language: str) -> Self:
-        terms: dict[str, int] = {}
-        relations: dict[str, int] = {}
-        edges = array("i")
-        folded = lru_cache(maxsize=2**17)(partial(fold_term, language=language))
-        for head, relation, tail in triples:
-            head, tail = folded(head), folded(tail)
-            if head and tail and head != tail:
-                edges.append(terms.setdefault(head, len(terms)))
-                edges.append(relations.setdefault(relation, len(relations)))
-                edges.append(terms.setdefault(tail, len(terms)))
-        return cls(list(terms), list(relations), np.array(edges, dtype=np.int32).reshape(-1, 3))
+        """An edge is left out if its ends fold to the same term, or one to nothing."""
+        names, terms = numbering(), numbering()
+        named = np.fromiter(map(names.__getitem__, chain.from_iterable(triples)), np.int32).reshape(-1, 3)
+        nothing = terms[""]
+        ends = np.array([terms[fold_term(name, language)] for name in names], dtype=np.int32)[named[:, ::2]]
+        kept = (ends != nothing).all(axis=1) & (ends[:, 0] != ends[:, 1])
+        (used_terms, ends), (relations, kinds) = _renumbered(terms, ends[kept]), _renumbered(names, named[kept, 1])
+        return cls(used_terms, relations, np.column_stack([ends[:, 0], kinds, ends[:, 1]]))
 
     def equals(self, other: "WordGraph") -> bool:
         return (self.terms, self.relations) == (other.terms, other.relations) and np.array_equal(
@@ -85,3 +82,9 @@ class WordGraph:
             return ()
         hops = [(a, b) if nearby.has_edge(a, b) else (b, a) for a, b in pairwise(stops)]
         return tuple((head, nearby[head][tail][0]["relation"], tail) for head, tail in hops)
+
+
+def _renumbered(texts: dict[str, int], numbers: NDArray[np.int32]) -> tuple[list[str], NDArray[np.int32]]:
+    """Only the texts that `numbers` use, and the numbers among those."""
+    is_used = np.bincount(numbers.ravel(), minlength=len(texts)) > 0
+    return list(compress(texts, is_used.tolist())), (is_used.cumsum(dtype=np.int32) - 1)[numbers]

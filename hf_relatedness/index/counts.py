@@ -104,9 +104,10 @@ class PairCounts:
 
 
 def _count_chunk(chunk: Pairs, before: int, language: str) -> PairCounts:
-    positions = numbering()
-    split = [Sentences.split(texts, language, positions) for texts in zip(*chunk, strict=True)]
-    asked, said = (sentences.counts().sign() for sentences in split)
+    positions, texts = numbering(), numbering()  # in a dialogue, most responses come again as utterances
+    rows = np.fromiter(map(texts.__getitem__, chain.from_iterable(chunk)), np.int32)
+    holds = Sentences.split(texts, language, positions).counts().sign()
+    asked, said = holds[rows[0::2]], holds[rows[1::2]]
     meetings = np.diff(asked.indptr).astype(np.int64) * np.diff(said.indptr)
     if meetings.max() > MOST_MEETINGS:
         raise InputError(
