@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from transformers import LogitsProcessorList
@@ -13,6 +14,7 @@ from hf_relatedness.errors import InputError
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.subject import Messages
 from hf_relatedness.pretrained import load_tokenizer
+from hf_relatedness.recent import last_saved
 from hf_relatedness.responder import Responder, language_of, usual_strategy
 
 _BEFORE, _MESSAGE = "\ue000", "\ue001"  # characters that no template holds
@@ -40,7 +42,8 @@ def steered_generate(
             raise InputError("give input_ids, or utterances=")
         utterances = _last_messages(tokenizer, ids.tolist())
     options = dict(steering)
-    index, tuned = _index(options.pop("index"), language_of(tokenizer)), options.pop("strategy")
+    name, tuned = options.pop("index"), options.pop("strategy")
+    index = _index(name, language_of(tokenizer), name and last_saved(Path(name) / "config.json"))
     config = arguments.get("generation_config") or model.generation_config
     search = {"num_beams": arguments.get("num_beams") or config.num_beams or 1}
     own = Strategy(**tuned) if tuned else usual_strategy(model, tokenizer, options["form"], options["alpha"])
@@ -55,7 +58,7 @@ _tokenizer = lru_cache(4)(load_tokenizer)
 
 
 @lru_cache(4)
-def _index(name: str | None, language: str) -> RelatednessIndex:
+def _index(name: str | None, language: str, _saved: int | None) -> RelatednessIndex:
     return RelatednessIndex.from_encoder(language=language) if name is None else RelatednessIndex.from_pretrained(name)
 
 

@@ -24,9 +24,10 @@ class _RoomyLayer(DynamicLayer):
         end = start + key_states.shape[2]
         if not self.rooms or end > self.rooms[0].shape[2]:
             held = self.held() or [states[:, :, :0] for states in new]
-            self.rooms = [_room_for(own, len(own), end) for own in held]
-            for room, own in zip(self.rooms, held, strict=True):
+            rooms = [_room_for(own, len(own), end) for own in held]
+            for room, own in zip(rooms, held, strict=True):
                 room[:, :, :start] = own
+            self.rooms = rooms  # only once they are filled, since a chat goes on after Ctrl-C
         self.show(len(key_states), end)
         for shown, states in zip(self.held(), new, strict=True):
             shown[:, :, start:] = states

@@ -1,6 +1,7 @@
 """A dict that keeps only what was last used."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 Key = TypeVar("Key")
@@ -13,3 +14,8 @@ def recent(kept: dict[Key, Value], key: Key, make: Callable[[], Value], most: in
     if len(kept) > most:
         del kept[next(iter(kept))]
     return value
+
+
+def last_saved(file: Path) -> int:
+    """For a key, so that what is saved anew under the same name is loaded anew. 0 if it is no local file."""
+    return file.stat().st_mtime_ns if file.is_file() else 0

@@ -24,7 +24,7 @@ from hf_relatedness.intent import Intent, intent_of
 from hf_relatedness.mmi_bidi import MMIBidi
 from hf_relatedness.names import Name
 from hf_relatedness.prompts import Prompter, is_t5
-from hf_relatedness.recent import recent
+from hf_relatedness.recent import last_saved, recent
 from hf_relatedness.reply_writer import Memory, ReplyWriter
 from hf_relatedness.request import Reply, Request
 from hf_relatedness.saved_style import FILE_NAME, OWN_LANGUAGE, OWN_STRATEGY, load_styled, put_on
@@ -156,8 +156,7 @@ class Responder:
         `strength` runs from 0, the model as it is, through 1, the style as trained, to 2. A LoRA style shares the
         loaded weights. The last few are kept, so a style can be chosen at each call.
         """
-        file = Path(style) / FILE_NAME
-        key = os.fspath(style), strength, file.stat().st_mtime_ns if file.is_file() else 0
+        key = os.fspath(style), strength, last_saved(Path(style) / FILE_NAME)
 
         def styled() -> Any:
             other = type(self)(*put_on(self.model, self.tokenizer, style, strength), **self._given)

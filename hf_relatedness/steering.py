@@ -49,7 +49,7 @@ class Steering:
         processors: list[ReplyProcessor] = []
 
         def add(processor: ReplyProcessor, only: Intent | None = None) -> None:
-            processor.sure_from = (SURE if is_paper else sure_from(intents, only)) * is_steered
+            processor.sure_from = (SURE if is_paper else sure_from(intents, only)) * is_steered.float()
             processors.append(processor)
 
         if self.strategy.anti_lm:

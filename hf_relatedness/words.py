@@ -1,9 +1,10 @@
 """Text to words: the one definition that everything else shares."""
 
 import re
+import threading
 import unicodedata
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from hf_relatedness.errors import InputError
@@ -75,8 +76,13 @@ def phrases(text: str, language: str) -> Iterator[str]:
         yield from (text[a:b] for own in reversed(starts[-_LONGEST_PHRASE:]) for a in own for b in ends)
 
 
-@cache
 def _japanese_tagger() -> Any:
+    """This thread's own: a tagger's nodes last only until its next text."""
+    return _tagger_of(threading.get_ident())
+
+
+@lru_cache(64)
+def _tagger_of(_thread: int) -> Any:
     try:
         import fugashi
         import unidic_lite

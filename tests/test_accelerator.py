@@ -60,6 +60,20 @@ def test_a_step_does_not_wait_for_the_gpu_and_agrees_with_the_cpu(subwords, inde
     torch.testing.assert_close(last_step("cuda"), last_step("cpu"))
 
 
+@pytest.mark.skipif(tiny.DEVICE != "cuda", reason="needs a GPU")
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+def test_small_gradients_survive_mixed_precision(cell):
+    model = tiny.recurrent_model(tiny.trained_tokenizer(), cell=cell).train()
+    ids = torch.randint(4, 20, (8, 6), device="cuda")
+
+    def gradient(is_mixed):
+        with torch.autocast("cuda", torch.bfloat16, is_mixed):
+            loss = model(input_ids=ids, labels=ids).loss
+        return torch.autograd.grad(loss * 1e-9, model.get_input_embeddings().weight)[0] * 1e9
+
+    assert torch.cosine_similarity(gradient(True).flatten(), gradient(False).flatten(), 0) > 0.99
+
+
 @pytest.mark.parametrize("preset", ["aso", "akama"])
 def test_the_seq2seq_learns_in_bfloat16(preset, tmp_path):
     config = RecurrentSeq2SeqConfig.from_preset(preset, embedding_size=32, hidden_size=32)

@@ -123,11 +123,13 @@ def test_sampling_follows_its_seed(client):
     assert text_of(ask(client, temperature=0)) == text_of(ask(client))
 
 
-def test_waiting_requests_share_a_batch_and_each_gets_the_reply_it_gets_alone(client, responder):
+def test_waiting_requests_share_a_batch_and_each_gets_the_reply_it_gets_alone(client, responder, monkeypatch):
+    queued, submit = [], batcher.Batcher.submit
+    monkeypatch.setattr(batcher.Batcher, "submit", lambda *given: queued.append(submit(*given)))
     texts = [f"my {word} " * (1 + place % 4) for place, word in enumerate(tiny.WORDS[11:27])]
     with held(responder) as (go_on, rows), ThreadPoolExecutor(16) as pool:
         replies = pool.map(lambda text: text_of(ask(client, text, stream="dog" in text)), texts)
-        time.sleep(1)
+        until(lambda: len(queued) == 16)
         go_on.set()
         replies = list(replies)
     assert max(rows) >= 8
@@ -184,7 +186,7 @@ def test_a_disconnect_stops_its_generation(url, client, responder, stream):
 )
 def test_a_bad_request_is_told_its_cause(url, client, change, status, cause):
     body = json.dumps({"messages": [{"role": "user", "content": "my dog"}]} | change).encode()
-    answer = httpx.post(f"{url}/v1/chat/completions", content=iter([body]))  # with no stated length
+    answer = httpx.post(f"{url}/v1/chat/completions", content=iter([body]), timeout=60)  # with no stated length
     assert answer.status_code == status
     assert cause in answer.json()["error"]["message"]
     assert text_of(ask(client, max_tokens=2))
@@ -198,12 +200,12 @@ def test_a_failing_model_fails_only_its_own_batch(client, responder):
 
 def test_other_sites_and_gradios_file_routes_are_refused(url):
     def status(path="/v1/models", **headers):
-        return httpx.get(url + path, headers=headers).status_code
+        return httpx.get(url + path, headers=headers, timeout=60).status_code
 
     assert [status(), status(origin="http://localhost:3000"), status("/")] == [200] * 3
     assert [status(host="rebound.example"), status(origin="https://site.example"), status(origin="null")] == [403] * 3
     assert status(f"/gradio_api/file={tiny.STORED}/style-1/reply.txt") == 404
-    assert httpx.post(f"{url}/gradio_api/upload", files={"files": b"a"}).status_code == 404
+    assert httpx.post(f"{url}/gradio_api/upload", files={"files": b"a"}, timeout=60).status_code == 404
 
 
 def test_a_key_guards_the_api_and_the_page(responder):
@@ -211,7 +213,9 @@ def test_a_key_guards_the_api_and_the_page(responder):
         assert text_of(ask(openai.OpenAI(base_url=f"{url}/v1", api_key="secret"), max_tokens=2))
         with pytest.raises(openai.AuthenticationError):
             ask(openai.OpenAI(base_url=f"{url}/v1", api_key="wrong"))
-        assert [httpx.get(url, auth=auth).status_code for auth in (None, ("me", "no"), ("me", "secret"))] == [
+        assert [
+            httpx.get(url, auth=auth, timeout=60).status_code for auth in (None, ("me", "no"), ("me", "secret"))
+        ] == [
             401,
             401,
             200,

@@ -211,6 +211,17 @@ def test_an_export_refuses_both_strength_and_alpha(export, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_steering_that_is_exported_again_has_its_new_index(tmp_path, words):
+    model, folder = tiny.model_for(words), str(tmp_path / "steering")
+    for related in ("milk", "guitar"):
+        tiny.index_of(dog=[related]).save_pretrained(tmp_path / related)
+        export_steering(folder, index=tmp_path / related, alpha=50, overwrite=True)
+        (reply,) = tiny.generate(
+            model, words, ["dog"], None, custom_generate=folder, trust_remote_code=True, tokenizer=words
+        )
+        assert related in words.decode(reply)
+
+
 def test_steering_of_format_1_still_steers(words, default_index):
     model = tiny.model_for(words)
     expected = Responder(model, words, default_index, strength="strong", topics=["music"]).processors(UTTERANCES)

@@ -24,6 +24,23 @@ def test_each_preset_steers_and_repeats_with_a_seed(model, words, index, strateg
     assert steered.reply(UTTERANCES, seed=1) == steered.reply(UTTERANCES, seed=1) != plain.reply(UTTERANCES, seed=1)
 
 
+@pytest.mark.parametrize("form", ["default", "paper"])
+def test_torchs_default_dtype_has_no_effect(index, form):
+    """It is bfloat16 while another thread loads a model in that."""
+    model = tiny.model_for(tiny.bpe_tokenizer())
+
+    def replies():
+        steered = responder(model, tiny.bpe_tokenizer(), index, form=form, alpha=9)
+        return {name: steered.changed(strategy=name).reply(UTTERANCES, seed=0) for name in STRATEGIES}
+
+    expected = replies()
+    torch.set_default_dtype(torch.bfloat16)
+    try:
+        assert replies() == expected
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_plain_is_the_model_alone_whatever_its_own_settings(words):
     model = tiny.model_for(words)
     expected = tiny.generate(model, words, ["A: my dog B:"], [], max_new_tokens=10, min_new_tokens=1)

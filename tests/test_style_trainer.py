@@ -57,6 +57,14 @@ def test_loss_and_gradients_are_those_of_plain_peft_on_the_responses(architectur
     assert trainer.evaluate()["eval_loss"] == pytest.approx(expected.item() / tokens, rel=1e-4)
 
 
+def test_several_gpus_are_not_for_data_parallel(words, tmp_path):
+    arguments = TrainingArguments(tmp_path, per_device_train_batch_size=2, report_to="none")
+    arguments._n_gpu = 2
+    trainer = StyleTrainer(tiny.model_for(words), arguments, processing_class=words, train_dataset=PAIRS, max_length=8)
+    assert trainer._wrap_model(trainer.model) is trainer.model
+    assert len(trainer.get_train_dataloader()) == 2
+
+
 def test_a_model_with_a_sliding_window_gets_padded_rows(tmp_path):
     from transformers import MistralConfig, MistralForCausalLM
 

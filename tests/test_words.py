@@ -1,8 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_relatedness import lexicon
+from hf_relatedness import lexicon, words
 from hf_relatedness.sentences import Sentences, numbering
 from hf_relatedness.words import fold_term, phrases, split
 
@@ -63,3 +65,10 @@ def test_detect_language(text, language):
 def test_many_texts_split_as_each_does_alone(texts):
     sentences = Sentences.split(texts, "en", numbers := numbering())
     assert [[list(numbers)[word] for word in own] for own in sentences.lists()] == [split(text, "en") for text in texts]
+
+
+def test_another_threads_japanese_does_not_disturb_a_text_that_is_being_read():
+    nodes = words._japanese_tagger()("猫が好きです")
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(split, "走って食べた", "ja").result() == ["走っ", "て", "食べ", "た"]
+    assert [node.feature[0] for node in nodes] == ["名詞", "助詞", "形状詞", "助動詞"]

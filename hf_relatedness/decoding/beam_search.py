@@ -15,7 +15,7 @@ def beam_search(stepper: Stepper, ids: Tensor, stops: Callable[[Tensor], Tensor]
     beams, start = config.num_beams, ids.shape[1]
     utterances = len(ids) // beams
     ends = torch.tensor([] if config.eos_token_id is None else config.eos_token_id).view(-1).tolist()
-    running = torch.zeros(utterances, beams, device=ids.device)
+    running = torch.zeros(utterances, beams, dtype=torch.float32, device=ids.device)
     running[:, 1:] = NEVER  # the beams begin alike
     finished, lengths = torch.full_like(running, NEVER), torch.zeros_like(running, dtype=torch.long)
     replies = ids.view(utterances, beams, -1)

@@ -16,7 +16,7 @@ class BlockedScores(Scores):
     """One buffer for all the steps of a run."""
 
     def __init__(self, rows: int, width: int, device: torch.device) -> None:
-        self._blocks = torch.full((rows, -(-width // _BLOCK), _BLOCK), -torch.inf, device=device)
+        self._blocks = torch.full((rows, -(-width // _BLOCK), _BLOCK), -torch.inf, dtype=torch.float32, device=device)
         self._tops = self._blocks[..., 0].clone()  # [rows, blocks]
         super().__init__(self._blocks.flatten(1)[:, :width])
 

@@ -40,7 +40,7 @@ class DiverseGroups(ReplyProcessor):
             offers.index_fill_(-1, ends, -torch.inf)
 
         chosen = torch.zeros_like(running, dtype=torch.long)
-        weights, kept = torch.zeros_like(running), torch.zeros(2, *running.shape, device=running.device)
+        weights, kept = torch.zeros_like(running), running.new_zeros(2, *running.shape)
         for group in range(groups):
             earlier, amounts = chosen[:, :group].flatten(1), weights[:, :group].flatten(1)  # [prompts, earlier beams]
             own = offers[:, group]
@@ -48,12 +48,12 @@ class DiverseGroups(ReplyProcessor):
             own += (running + refund)[:, group, :, None] * (beams > 1)
             best, places = own.flatten(1).topk(beams) if beams > 1 else own[:, 0].max(-1, keepdim=True)
             chosen[:, group] = places % width
-            weights[:, group] = self._penalty * (counts[:, group] & ~torch.isin(chosen[:, group], ends))
+            weights[:, group] = self._penalty * (counts[:, group] & ~torch.isin(chosen[:, group], ends)).float()
             kept[0, :, group] = best
             kept[1, :, group] = ((chosen[:, group, :, None] == earlier[:, None]) * amounts[:, None]).sum(-1)
         self._carried = kept
 
-        is_earlier = torch.ones(groups, groups, device=running.device).tril(-1)[None, :, None, :, None]
+        is_earlier = running.new_ones(groups, groups).tril(-1)[None, :, None, :, None]
         penalties = (weights[:, None, None] * is_earlier).expand(-1, -1, beams, -1, -1).flatten(3).flatten(0, 2)
         scores.add(chosen.flatten(1).repeat_interleave(groups * beams, 0), -penalties)
         scores.lower(-refund.view(-1, 1))

@@ -79,7 +79,7 @@ class EchoSuppressor(ReplyProcessor):
         )
         inside_word = table.glues[tokens] & table.leaves_open[step.reply[:, -1:]]
         acts = (tokens < min(table.blank, width)) & ~inside_word & ~(step.exempt[:, None] | insists(step, scores))
-        scores.add(tokens.clamp(max=width - 1), -self.strength * penalties * acts)
+        scores.add(tokens.clamp(max=width - 1), -self.strength * penalties.float() * acts)
 
 
 def _copied_runs(step: Step, ids: Tensor) -> Tensor:

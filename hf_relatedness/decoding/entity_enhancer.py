@@ -138,7 +138,7 @@ class EntityEnhancer(ReplyProcessor):
     def _eq_6(self, step: Step, scores: Scores) -> _Record:
         prospects = self._related.after(step)
         tokens = prospects.columns
-        lift = self.alpha * ~step.exempt[:, None] * prospects.relatedness * scores.logits_at(tokens)
+        lift = self.alpha * prospects.relatedness * ~step.exempt[:, None] * scores.logits_at(tokens)
         scores.add(tokens, lift)
         return _Record(prospects, lift)
 
@@ -178,7 +178,7 @@ class EntityEnhancer(ReplyProcessor):
         pieces = prospects.tokens.gather(1, prospects.next_slots)
         wanted = (pieces < min(step.tokens.blank, scores.values.shape[1])) & owed
         wanted &= ~finished | step.tokens.changes_word[pieces]
-        scores.add(tokens, lift.scatter_add_(1, prospects.next_slots, _INSIST * wanted), before, rises=True)
+        scores.add(tokens, lift.scatter_add_(1, prospects.next_slots, _INSIST * wanted.float()), before, rises=True)
         closed = owed & finished
         if self._vocabulary.has_pieces and not surely_none(closed):
             scores.values.addr_(closed[:, 0].float(), self._changes_word, alpha=-_INSIST)

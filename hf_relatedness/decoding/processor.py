@@ -75,7 +75,7 @@ class ReplyProcessor(LogitsProcessor, ABC):
 
 def sure_from(intents: Sequence[Intent], only: Intent | None = None) -> Tensor:
     """A processor's `sure_from` for messages with these intents; with `only`, it leaves the others alone."""
-    return torch.tensor([_SURE_FROM[intent] * (only in (None, intent)) for intent in intents])
+    return torch.tensor([_SURE_FROM[intent] * (only in (None, intent)) for intent in intents], dtype=torch.float32)
 
 
 def insists(step: Step, scores: Scores) -> Tensor:

@@ -164,7 +164,7 @@ def _row_keys(rows: int, blank: int) -> Tensor:
 
 def _best(shape: tuple[int, ...], row: Tensor, column: Tensor, earned: Tensor) -> Tensor:
     """A table of the most that any move earns for each cell."""
-    return torch.zeros(shape).flatten().scatter_reduce_(0, row * shape[1] + column, earned, "amax").view(shape)
+    return earned.new_zeros(shape).flatten().scatter_reduce_(0, row * shape[1] + column, earned, "amax").view(shape)
 
 
 def _longest_match(runs: Tensor, keys: Tensor, counts: Tensor, utterance: Tensor) -> Tensor:

@@ -55,7 +55,7 @@ class RepetitionSuppressor(ReplyProcessor):
             counts = counts[..., None] * (table.is_content[tokens] & ~(table.glues[tokens] & inside_word))
             tokens = torch.cat([tokens.flatten(1), step.reply[:, -1:]], dim=1)
             counts = torch.cat([counts.flatten(1), _stutters(step)], dim=1)
-        counts = counts * ((tokens < min(table.blank, width)) & ~step.exempt[:, None])
+        counts = counts.float() * ((tokens < min(table.blank, width)) & ~step.exempt[:, None])
         tokens = tokens.clamp(max=width - 1)
 
         if self.form == "paper":

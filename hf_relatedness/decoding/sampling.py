@@ -48,5 +48,5 @@ def _places(chances: Tensor) -> Tensor:
     if not chances.is_cpu:
         return chances.multinomial(1)
     totals = chances.cumsum(1)
-    places = torch.searchsorted(totals, (1 - torch.rand(len(totals), 1)) * totals[:, -1:])
+    places = torch.searchsorted(totals, (1 - torch.rand_like(totals[:, -1:])) * totals[:, -1:])
     return places.clamp_(max=chances.shape[1] - 1)

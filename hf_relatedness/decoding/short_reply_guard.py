@@ -27,6 +27,6 @@ class ShortReplyGuard(ReplyProcessor):
         # A model with nothing more to say fills the room with marks: "Bread!!.!!."
         is_spent = (step.tokens.ends_sentence[step.reply] & written)[:, -2:].sum(1, keepdim=True) == 2
         is_short = (written.sum(1, keepdim=True) < _LONG_ENOUGH) & ~is_spent
-        penalty = self.strength * _PENALTY * (is_short & ~step.exempt[:, None])
+        penalty = self.strength * _PENALTY * (is_short & ~step.exempt[:, None]).float()
         endings = self._endings.expand(len(penalty), -1)
         scores.add(endings, -penalty.expand_as(endings))

@@ -35,7 +35,7 @@ class VariedOpening(ReplyProcessor):
         self._seeds = self._seeds.to(step.reply.device)
         values, tokens = scores.values.topk(min(_CHOICES, scores.values.shape[1]))
         place = (step.reply != step.tokens.blank).sum(1, keepdim=True)
-        uniform = (_mixed(_mixed(for_each_row(self._seeds, step.group) + place) + tokens) + 0.5) / _PRIME
+        uniform = (_mixed(_mixed(for_each_row(self._seeds, step.group) + place) + tokens).float() + 0.5) / _PRIME
         noise = -(-uniform.clamp(max=1 - 1e-6).log()).log()
         scores.add(tokens, _TEMPERATURE * (noise - noise.amin(1, keepdim=True)) * is_early * values.isfinite())
 

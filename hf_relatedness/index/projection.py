@@ -70,7 +70,7 @@ def project(words: list[str], vocabulary: Vocabulary, language: str) -> Projecti
         word=torch.cat([word, whole_word, word[spelling[move]]]),
         prefix=torch.cat([starts, prefixes[spelling[move], depth_less_one[move] + 1]]),
         token=torch.cat([spellings[:, 0], whole[whole_word, whole_column], later[move, later_column]]),
-        share=torch.cat([first_share, torch.ones(len(whole_word) + len(move))]),
+        share=torch.cat([first_share, first_share.new_ones(len(whole_word) + len(move))]),
     )
 
 
@@ -88,7 +88,8 @@ def _first_shares(token: Tensor, words: list[str], vocabulary: Vocabulary, langu
     that is slight. One or two letters mean little by themselves, and are let off with less.
     """
     zipfs = {word: max(_zipf(word, language), _RAREST_ZIPF) for word in set(words)}
-    chance = 1 / (1 + 10 ** (vocabulary.zipfs(language)[token] - torch.tensor([zipfs[word] for word in words])))
+    alone = vocabulary.zipfs(language)[token]
+    chance = 1 / (1 + 10 ** (alone - alone.new_tensor([zipfs[word] for word in words])))
     least = torch.where(vocabulary.table.is_short[token], _LEAST_CHANCE_FOR_LETTERS, _LEAST_CHANCE)
     return chance.sqrt() * (chance >= least)
 

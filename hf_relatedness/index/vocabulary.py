@@ -103,7 +103,8 @@ class Vocabulary:
                 [
                     _BYTE_FRAGMENT_ZIPF if "\ufffd" in text else lexicon.zipf(text.strip(), language)
                     for text in self.texts
-                ]
+                ],
+                dtype=torch.float32,
             )
         return self._zipfs[language]
 

@@ -43,17 +43,23 @@ class RecurrentLayers(nn.Module):
         is_lstm = isinstance(self.rnn, nn.LSTM)
         initial: Any = None
         if state is not None:
+            state = state.to(next(self.rnn.parameters())) if state.is_cuda else state  # as `_run` needs it
             parts = [part.contiguous() for part in state.transpose(0, 1).chunk(1 + is_lstm, -1)]
             initial = tuple(parts) if is_lstm else parts[0]
         if lengths is None:
-            outputs, final = self.rnn(self.dropout(embeddings(ids)), initial)
+            outputs, final = self._run(self.dropout(embeddings(ids)), initial)
         else:
             packed = pack_padded_sequence(ids, lengths.clamp(min=1).cpu(), batch_first=True, enforce_sorted=False)
             packed = packed._replace(data=self.dropout(embeddings(packed.data)))
             if self.training and ids.is_cpu and isinstance(self.rnn, nn.GRU):
                 packed, final = run_packed(self.rnn, packed, initial, self.dropout)
             else:
-                packed, final = self.rnn(packed, initial)
+                packed, final = self._run(packed, initial)
             outputs, _ = pad_packed_sequence(packed, batch_first=True, total_length=ids.shape[1])
         final = torch.cat(final, -1) if is_lstm else final
         return outputs, final.unflatten(0, (self.rnn.num_layers, -1)).sum(1).transpose(0, 1)  # directions are added
+
+    def _run(self, inputs: Any, initial: Any) -> Any:
+        """Whichever type autocast is given, it runs cuDNN's layers in float16, where small gradients vanish."""
+        with torch.autocast("cuda", enabled=False):
+            return self.rnn(inputs, initial)

@@ -15,6 +15,12 @@ from hf_relatedness.seq2seq.modeling_recurrent import IGNORED
 class PerplexityTrainer(Trainer):
     """`eval_loss` is the mean over all tokens, and `eval_perplexity` its exponential."""
 
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        # Several GPUs are for `accelerate launch`. DataParallel would split a batch under our hooks and losses.
+        self.args._n_gpu = min(1, self.args.n_gpu)
+        self._train_batch_size = self.args.train_batch_size
+
     @torch.no_grad()
     def evaluate(self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval") -> Any:
         """Trainer's own loop would average the batches' means, which is no perplexity where lengths differ."""

@@ -51,7 +51,6 @@ def training_arguments(folder: RunFolder, batch_size: int, interval: int, **own:
     if batch_size % arguments.world_size:
         raise InputError(f"a batch of {batch_size} does not divide among {arguments.world_size} processes")
     arguments.per_device_train_batch_size = batch_size // arguments.world_size
-    arguments._n_gpu = min(1, arguments.n_gpu)  # several GPUs are for `accelerate launch`, not DataParallel
     return arguments
 
 
