@@ -37,7 +37,6 @@ class Prompter:
         self._is_t5 = is_t5(model)
         self._is_bare = config.is_encoder_decoder and not self._is_t5
         self.ends_at_line_break = not (tokenizer.chat_template or config.is_encoder_decoder)
-        self._system = tokenizer.init_kwargs.get(OWN_SYSTEM) if system is None else system
         forced = getattr(model.generation_config, "forced_bos_token_id", None)  # BART's
         self.reply_start: list[int] = [] if forced is None else [forced]
         self._own_ends = model.generation_config.eos_token_id
@@ -45,6 +44,8 @@ class Prompter:
         markers = sorted((str(token) for token in tokenizer.added_tokens_decoder.values()), key=len, reverse=True)
         markers = [re.escape(marker) for marker in markers if marker.startswith(("<", "["))]
         self._marker = re.compile("|".join(markers)) if markers else None
+        system = tokenizer.init_kwargs.get(OWN_SYSTEM) if system is None else system
+        self._system = system and self._as_text(system)  # a front end may put a document there
 
         stated = (getattr(config.get_text_config(), "max_position_embeddings", None), tokenizer.model_max_length)
         window = min(size for size in (*stated, _UNSTATED) if size)

@@ -10,6 +10,7 @@ from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from hf_relatedness.decoding.diverse_groups import DiverseGroups
 from hf_relatedness.decoding.fast_generate import can_generate_fast, fast_generate
+from hf_relatedness.decoding.long_prompts import unless_all_stop
 from hf_relatedness.decoding.processor import ReplyProcessor, sure_from
 from hf_relatedness.decoding.strategies import Strategy
 from hf_relatedness.decoding.thinking import CLOSING
@@ -83,7 +84,7 @@ class ReplyWriter:
 
         longest = self.strategy.generation.get("max_new_tokens", self.prompter.longest_reply)
         watcher = RowWatcher(requests, self.tokenizer, set(self.prompter.stops), longest, on_end)
-        self._generate(prompts, self.processors(requests, memory)[0], watcher, memory)
+        self._generate(requests, prompts, self.processors(requests, memory)[0], watcher, memory)
         watcher.end_all()
         return replies
 
@@ -94,12 +95,14 @@ class ReplyWriter:
         processors, may_rerank = self.processors([request for request in requests for _ in range(groups)], memory)
         copies = [prompt for prompt in prompts for _ in range(groups)]
         found: dict[tuple[int, str], tuple[Reply, list[int]]] = {}  # by request and text
-        for row, ids in enumerate(self._generate(copies, processors, UntilAllStop(requests), memory).tolist()):
+        for row, ids in enumerate(self._generate(requests, copies, processors, UntilAllStop(requests), memory)):
             ids = ids[: next((place + 1 for place, token in enumerate(ids) if token in stops), None)]
             reply = self._reply(prompts[row // each], ids := ids[: requests[row // each].max_new_tokens])
             found.setdefault((row // each, reply.text), (reply, ids))
 
-        ranked = [key for key in found if self.strategy.rerank and may_rerank[key[0] * groups]]
+        ranked = [
+            key for key, (_, ids) in found.items() if self.strategy.rerank and ids and may_rerank[key[0] * groups]
+        ]
         merits: dict[tuple[int, str], float] = {}
         if ranked and self.steering:
             asked, texts = [requests[owner].turns[-1] for owner, _ in ranked], [text for _, text in ranked]
@@ -118,7 +121,9 @@ class ReplyWriter:
                 request.on_reply(best)
         return candidates
 
-    def _generate(self, prompts: list[list[int]], processors: Any, watcher: Any, memory: Memory) -> torch.Tensor:
+    def _generate(
+        self, requests: list[Request], prompts: list[list[int]], processors: Any, watcher: Any, memory: Memory
+    ) -> list[list[int]]:
         """The new tokens of each sequence."""
         stops, is_seq2seq = self.prompter.stops, self.model.config.is_encoder_decoder
         pad = next((token for token in (self.tokenizer.pad_token_id, *stops) if token is not None), 0)
@@ -128,8 +133,10 @@ class ReplyWriter:
         if can_generate_fast(self.model) and self.strategy.is_usual:
             arguments |= {"custom_generate": fast_generate, "prompt_memory": memory.prompt}
         arguments |= {"logits_processor": processors, "stopping_criteria": StoppingCriteriaList([watcher])}
-        output: torch.Tensor = self.model.generate(input_ids=ids, attention_mask=mask, **arguments)
-        return output[:, 1 if is_seq2seq else ids.shape[1] :]
+        with unless_all_stop(self.model, ids, requests):
+            output: torch.Tensor = self.model.generate(input_ids=ids, attention_mask=mask, **arguments)
+            return output[:, 1 if is_seq2seq else ids.shape[1] :].tolist()
+        return [[]] * (len(requests) * self.strategy.rows)
 
     def _reply(self, prompt: list[int], tokens: list[int]) -> Reply:
         text: str = self.tokenizer.decode(tokens, skip_special_tokens=True)

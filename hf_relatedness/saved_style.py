@@ -71,11 +71,10 @@ def load_styled(name: str, strength: float = 1.0, **options: Any) -> tuple[Any, 
         is_whole = strength == 1 and find_adapter_config_file(name) is None
     if is_whole:
         return load_generator(name, **options)
-    folder = _locate(name)
-    if (base := SavedStyle.load(folder).base) == NOT_SHARED:
+    if (base := SavedStyle.load(_locate(name)).base) == NOT_SHARED:
         raise InputError(f"the base model of {name} was not shared, so it has only the strength 1")
     model, tokenizer = load_generator(base, **options)
-    return put_on(model, tokenizer, folder, strength, True, options.get("trust_remote_code", False))
+    return put_on(model, tokenizer, name, strength, True, options.get("trust_remote_code", False))
 
 
 def put_on(
@@ -92,7 +91,7 @@ def put_on(
     style = SavedStyle.load(folder)
     own, expected = torch.tensor(weight_sample(base)), torch.tensor(style.base_weights)
     if own.shape != expected.shape or not torch.allclose(own, expected, rtol=0.01, atol=1e-5):
-        raise InputError(f"the style {name} was trained on {style.base}, and this model has other weights")
+        raise InputError(f"the style {name} was trained on other weights; it names {style.base} as its base")
     if strength == 0:
         return base, base_tokenizer
     tokenizer = load_tokenizer(folder, trust_remote_code)

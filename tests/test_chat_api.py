@@ -170,7 +170,7 @@ def test_a_disconnect_stops_its_generation(url, client, responder, stream):
         ({"model": "distilbert/distilgpt2"}, 404, "no such model"),
         ({"messages": []}, 400, "messages"),
         ({"messages": [{"role": "assistant", "content": "a"}]}, 400, "must be the user's"),
-        ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, 400, "content"),
+        ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, 400, "messages.0.content: only text"),
         ({"messages": [{"role": "user", "content": "\ud800"}]}, 400, "JSON"),
         (
             {"messages": [{"role": r, "content": "a " * 999} for r in ("system", "user")], "stream": True},
@@ -180,7 +180,8 @@ def test_a_disconnect_stops_its_generation(url, client, responder, stream):
         ({"messages": [{"role": "user", "content": "a" * 300_000}]}, 413, "262,144 bytes"),
         ({"n": 2}, 400, "n: "),
         ({"temperature": -1}, 400, "temperature"),
-        ({"tools": [{"type": "function"}]}, 400, "tools"),
+        ({"tools": [{"type": "function"}]}, 400, "tools: they are not supported"),
+        ({"stop": [""]}, 400, "stop: give up to 16 texts"),
         ({"response_format": {"type": "json_object"}}, 400, "response_format"),
     ],
 )
@@ -206,6 +207,18 @@ def test_other_sites_and_gradios_file_routes_are_refused(url):
     assert [status(host="rebound.example"), status(origin="https://site.example"), status(origin="null")] == [403] * 3
     assert status(f"/gradio_api/file={tiny.STORED}/style-1/reply.txt") == 404
     assert httpx.post(f"{url}/gradio_api/upload", files={"files": b"a"}, timeout=60).status_code == 404
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_stopping_the_server_ends_its_replies_with_an_error_and_no_traceback(responder, stream, capsys):
+    with held(responder, after=10) as (go_on, rows), ThreadPoolExecutor(1) as pool, serving(responder) as url:
+        client = openai.OpenAI(base_url=f"{url}/v1", api_key="any", max_retries=0)
+        reply = pool.submit(lambda: text_of(ask(client, stream=stream)))
+        reply.add_done_callback(lambda _: go_on.set())
+        until(lambda: len(rows) > 10)
+    assert ("could not be finished" if stream else "is stopping") in str(reply.exception())
+    assert len(rows) < 20
+    assert "Traceback" not in capsys.readouterr().err
 
 
 def test_a_key_guards_the_api_and_the_page(responder):

@@ -222,6 +222,27 @@ def test_steering_that_is_exported_again_has_its_new_index(tmp_path, words):
         assert related in words.decode(reply)
 
 
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("export steering --index secret/mistyped", "no such index"),
+        ("export space --model mistyped", "mistyped"),
+        ("export space --style secret/mistyped", "mistyped"),
+        ("export space --settings me/tuned", "was not shared"),
+    ],
+)
+def test_an_export_that_could_not_run_is_not_published(run, hub, command, cause):
+    with pytest.warns(UserWarning, match="stay local"):
+        Settings("model").push_to_hub("me/tuned")
+    assert cause in run(f"{command} --push-to-hub me/broken")[2]
+    assert "me/broken" not in hub.repos
+
+
+def test_exported_steering_is_not_pushed_as_the_index_that_it_holds(run):
+    assert run("export steering --index index --output steering")[0] == 0
+    assert "export it again with --push-to-hub" in run("push steering me/steering")[2]
+
+
 def test_steering_of_format_1_still_steers(words, default_index):
     model = tiny.model_for(words)
     expected = Responder(model, words, default_index, strength="strong", topics=["music"]).processors(UTTERANCES)

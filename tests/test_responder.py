@@ -41,6 +41,29 @@ def test_torchs_default_dtype_has_no_effect(index, form):
         torch.set_default_dtype(torch.float32)
 
 
+def test_more_utterances_than_prompts_are_refused(model, words, index):
+    processors = responder(model, words, index, strategy="light-antilm").processors(UTTERANCES)
+    with pytest.raises(InputError, match=r"3 utterance.* 1 row"):
+        tiny.generate(model, words, ["my dog"], processors)
+
+
+@pytest.mark.parametrize("strategy", ["light-antilm", "mmi-bidi", "diverse-beam"])
+def test_a_long_prompt_is_given_up_part_way_once_all_have_stopped(words, index, strategy):
+    model = tiny.model_for(words)
+    steered, passes, replies = responder(model, words, index, strategy=strategy), [], []
+    turns = [[f"{word} " * 100] for word in tiny.WORDS[11:17]]
+    expected = steered.answer(list(map(Request, turns)))
+    requests = [Request(own, on_reply=replies.append) for own in turns]
+    first, second = model.model.layers
+    with (
+        first.register_forward_hook(lambda *_: [request.stopped.set() for request in requests] and None),
+        second.register_forward_hook(lambda *_: passes.append(1)),
+    ):
+        assert steered.answer(requests, remember_as="chat") == replies
+    assert ([reply.text for reply in replies], passes) == ([""] * 6, [])
+    assert steered.answer(list(map(Request, turns)), remember_as="chat") == expected
+
+
 def test_plain_is_the_model_alone_whatever_its_own_settings(words):
     model = tiny.model_for(words)
     expected = tiny.generate(model, words, ["A: my dog B:"], [], max_new_tokens=10, min_new_tokens=1)

@@ -11,7 +11,7 @@ from transformers import LogitsProcessor
 
 from hf_relatedness.decoding.raw_logits import RawLogits
 from hf_relatedness.decoding.scores import Scores
-from hf_relatedness.decoding.step import SURE, Step, StepTracker, for_each_row
+from hf_relatedness.decoding.step import SURE, Step, StepTracker, for_each_row, group_size
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form, require_form
 from hf_relatedness.index.vocabulary import Vocabulary
@@ -60,7 +60,7 @@ class ReplyProcessor(LogitsProcessor, ABC):
         sure, exempt = step.sure, step.exempt
         if self.sure_from is not None:
             self.sure_from = self.sure_from.to(input_ids.device)
-            sure = for_each_row(self.sure_from, len(input_ids) // len(self.sure_from))[:, None]
+            sure = for_each_row(self.sure_from, group_size(len(input_ids), len(self.sure_from)))[:, None]
             exempt = exempt | (sure[:, 0] == 0)
         if scores.ended is not None:
             exempt = exempt | scores.ended

@@ -61,7 +61,7 @@ class StepTracker:
                 self._think_block.to(device),
                 None,
             )
-        group = self._group(rows)
+        group = rows if self._utterances is None else group_size(rows, self._utterances)
         last = self._last_ids
         earliest = prompt_length or self._earliest_start
         if last is None or len(last) != rows or not earliest < length <= last.shape[1] + 1:
@@ -90,22 +90,22 @@ class StepTracker:
         reply = torch.nn.functional.pad(reply[:, self._earliest_start - first :], (1, 0), value=self._tokens.blank)
         return Step(input_ids, self._tokens, reply, thinking, group, parent, continues)
 
-    def _group(self, rows: int) -> int:
-        if self._utterances is None:
-            return rows
-        if rows % self._utterances:
-            raise self._miscount(rows)
-        return rows // self._utterances
-
     def _require_one_prompt_per_group(self, input_ids: Tensor, group: int) -> None:
         """One utterance for four different prompts is a mistake, not four beams."""
         if self._utterances is not None and group > 1:
             prompts = input_ids.unflatten(0, (self._utterances, group))
             if (prompts != prompts[:, :1]).any():
-                raise self._miscount(len(input_ids))
+                raise _miscount(len(input_ids), self._utterances)
 
-    def _miscount(self, rows: int) -> InputError:
-        return InputError(f"got {self._utterances} utterance(s) for a batch of {rows} row(s); give one for each prompt")
+
+def group_size(rows: int, utterances: int) -> int:
+    if rows % utterances:
+        raise _miscount(rows, utterances)
+    return rows // utterances
+
+
+def _miscount(rows: int, utterances: int) -> InputError:
+    return InputError(f"got {utterances} utterance(s) for a batch of {rows} row(s); give one for each prompt")
 
 
 def _parents(histories: Tensor, last: Tensor, group: int) -> tuple[Tensor, Tensor]:

@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 import gradio
 import uvicorn
@@ -31,6 +32,7 @@ def create_app(responder: Responder, styles: Sequence[str] = (), *, api_key: str
         await asyncio.to_thread(batcher.close)
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
+    app.state.batcher = batcher
     app.include_router(chat_api(batcher))
     app.add_middleware(Guard, api_key=api_key or None)
     app.add_middleware(CORSMiddleware, allow_origin_regex=_LOCAL_PAGES, allow_methods=["*"], allow_headers=["*"])
@@ -38,11 +40,18 @@ def create_app(responder: Responder, styles: Sequence[str] = (), *, api_key: str
     return app
 
 
-def server_for(app: FastAPI) -> uvicorn.Server:
-    limits = uvicorn.Config(app, log_level="warning", limit_concurrency=_MOST_CONNECTIONS, timeout_graceful_shutdown=2)
-    return uvicorn.Server(limits)
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI) -> None:
+        limits: dict[str, Any] = {"limit_concurrency": _MOST_CONNECTIONS, "timeout_graceful_shutdown": 2}
+        super().__init__(uvicorn.Config(app, log_level="warning", **limits))
+        self._batcher: Batcher = app.state.batcher
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Replies end first, or uvicorn would wait for them and then cancel each with a traceback."""
+        await asyncio.to_thread(self._batcher.close)
+        await super().shutdown(sockets)
 
 
 def run(app: FastAPI, listener: socket.socket) -> None:
     with suppress(KeyboardInterrupt):
-        server_for(app).run([listener])
+        Server(app).run([listener])

@@ -17,7 +17,7 @@ _GATHERING = 0.01  # seconds for which a request waits for others that were sent
 
 
 class BusyError(Exception):
-    """The queue is full."""
+    """The queue is full, or the server is stopping."""
 
 
 class Job:
@@ -74,6 +74,7 @@ class Batcher:
         with self._changed:
             self._is_closed = True
             for job in (*self._waiting, *self._running):
+                job.send(BusyError("the server is stopping"))
                 job.request.stopped.set()
             self._drop_stopped()
             self._changed.notify()

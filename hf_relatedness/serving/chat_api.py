@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from hf_relatedness.errors import InputError
 from hf_relatedness.serving.batcher import Batcher, BusyError, Job
-from hf_relatedness.serving.chat_request import ChatRequest
+from hf_relatedness.serving.chat_request import ChatRequest, cause_of
 from hf_relatedness.serving.completion import Completion, error_body
 
 PLAIN = ":plain"  # after a model's name: that model, unsteered
@@ -63,8 +63,7 @@ def chat_api(batcher: Batcher) -> APIRouter:
         try:
             return await answer(request)
         except ValidationError as error:
-            first = error.errors()[0]
-            return refusal(400, "invalid_request", f"{'.'.join(map(str, first['loc'])) or 'body'}: {first['msg']}")
+            return refusal(400, "invalid_request", cause_of(error))
         except InputError as error:
             return refusal(400, "invalid_request", str(error))
         except BusyError as error:

@@ -3,13 +3,22 @@
 from itertools import groupby
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from hf_relatedness.errors import InputError, require_texts
 from hf_relatedness.serving.menu import Choice
 from hf_relatedness.strength import Strength
 
 Stop = Annotated[str, Field(min_length=1, max_length=200)]
+
+_CAUSES = {  # by field, where pydantic's own words would mislead
+    "content": "only text is supported",
+    "stop": "give up to 16 texts, of 1 to 200 characters each",
+    "n": "only one choice is supported",
+    "logprobs": "they are not supported",
+    "tools": "they are not supported",
+    "response_format": "only text is supported",
+}
 
 
 class TextPart(BaseModel):
@@ -72,3 +81,12 @@ class ChatRequest(BaseModel):
             raise InputError("the last message must be the user's")
         turns = ["\n\n".join(message.text for message in own) for _, own in groupby(spoken, lambda m: m.role)]
         return [""] * (spoken[0].role == "assistant") + turns
+
+
+def cause_of(error: ValidationError) -> str:
+    first = error.errors()[0]
+    path = list(map(str, first["loc"]))
+    for depth, name in enumerate(path, 1):
+        if name in _CAUSES:
+            return f"{'.'.join(path[:depth])}: {_CAUSES[name]}"
+    return f"{'.'.join(path) or 'body'}: {first['msg']}"

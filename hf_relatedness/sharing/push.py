@@ -24,6 +24,8 @@ def push_to_hub(path: Name, repo_id: str, *, model: str | None = None, index: st
     """
     path = Path(path)
     config = read_object(path / "config.json") if path.is_dir() else {}
+    if (path / "custom_generate").is_dir():  # it may hold an index, which it names by its place
+        raise InputError(f"{path} is exported steering; export it again with --push-to-hub (repo_id=)")
     if (path / "style.json").is_file():
         from hf_relatedness.style.sharing import push_style
 

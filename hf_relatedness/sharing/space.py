@@ -5,11 +5,15 @@ from pathlib import Path
 from pprint import pformat
 from typing import Any
 
+from transformers.utils.hub import has_file
+
 from hf_relatedness.errors import InputError
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import Card
 from hf_relatedness.names import Name, is_local
 from hf_relatedness.outputs import write_folder
+from hf_relatedness.pretrained import loading
+from hf_relatedness.settings import Settings
 from hf_relatedness.strength import alpha_of
 
 _PACKAGE = Path(__file__).parent.parent
@@ -34,10 +38,7 @@ def export_space(
     if output is None and repo_id is None:
         raise InputError("give a folder to write, or a repository to push to")
     options = {name: value for name, value in options.items() if value is not None}
-    alpha_of(options.get("strength"), options.get("alpha"))  # refused now, and not when the Space starts
-    for name in filter(None, [*(styles or ()), *map(options.get, ("model", "index", "settings"))]):
-        if is_local(name):
-            raise InputError(f"a Space loads from the Hub, and {name} is local; push it with `hf-relatedness push`")
+    _require_startable(styles or [], options)
     own = transfer.files_in(_PACKAGE, ["**/*.py", "**/*.txt", "**/*.css", "**/*.js"])
     needs = [line.partition(";")[0] for line in metadata.requires("hf-relatedness") or () if _is_needed(line)]
     files = {f"{_PACKAGE.name}/{name}": file for name, file in own.items()} | {
@@ -54,6 +55,20 @@ def export_space(
     if output is not None:
         write_folder(Path(output), files | {"README.md": card.text(Path(output).resolve().name).encode()}, overwrite)
     return repo_id and transfer.upload(repo_id, files, card, private=private, is_space=True)
+
+
+def _require_startable(styles: list[str], options: dict[str, Any]) -> None:
+    """Refused now, and not when the Space starts; a mistyped path would also be published."""
+    alpha_of(options.get("strength"), options.get("alpha"))
+    for name in filter(None, [*styles, *map(options.get, ("model", "index", "settings"))]):
+        if is_local(name):
+            raise InputError(f"a Space loads from the Hub, and {name} is local; push it with `hf-relatedness push`")
+    if "settings" in options:
+        options = Settings.from_pretrained(options["settings"]).under(options)
+    for name in filter(None, [*styles, *map(options.get, ("model", "index"))]):
+        with loading("repository", name):
+            if not (has_file(name, "config.json") or has_file(name, "style.json")):
+                raise ValueError("the Hub has no model, style or index of that name")
 
 
 def _is_needed(requirement: str) -> bool:

@@ -62,7 +62,8 @@ def export_steering(
         raise InputError("give a folder to write, or a repository to push to")
     steering = _steering(settings, {name: value for name, value in given.items() if value is not None})
     name = steering["index"]
-    index = RelatednessIndex.from_pretrained(name) if name and is_local(name) else None
+    named = RelatednessIndex.from_pretrained(name) if name else None  # a mistyped name must not be published
+    index = named if name and is_local(name) else None
     card = Card(
         "Steering for any language model, toward the subject of the user's message.",
         _SNIPPET,
