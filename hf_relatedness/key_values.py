@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from transformers import Cache, DynamicCache, DynamicLayer, GenerationMixin, PreTrainedModel
 
 _SPARE_TOKENS = 48
@@ -88,6 +89,20 @@ class KeyValues(Cache):
     @property
     def _layers(self) -> list[Any]:
         return self.layers
+
+
+class FirstRows(Cache):
+    """`cache`, for a pass over only the first of its `rows`. The others get zeros, which their mask must hide."""
+
+    def __init__(self, cache: KeyValues, rows: int) -> None:
+        super().__init__(layer_class_to_replicate=_RoomyLayer)
+        self.layers, self._rows = cache.layers, rows
+
+    def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **options: Any) -> tuple[Tensor, Tensor]:
+        rows = len(key_states)
+        whole = [pad(states, (0, 0, 0, 0, 0, 0, 0, self._rows - rows)) for states in (key_states, value_states)]
+        keys, values = super().update(whole[0], whole[1], *args, **options)
+        return keys[:rows], values[:rows]
 
 
 def shared_length(prompts: Sequence[Sequence[int]]) -> int:

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from hf_relatedness.key_values import KeyValues, arguments_of, attends_freely, cache_argument, shared_length
+from hf_relatedness.key_values import FirstRows, KeyValues, arguments_of, attends_freely, cache_argument, shared_length
 from hf_relatedness.quick_linear import packed
 
 Ids = Sequence[int]
 
 CPU_ROWS = 64  # given to an output layer at a time, so that each pass over its result finds it in the cache
 _FEWEST_TOKENS_SAVED = 32  # below that, a pass of its own costs more than it saves
+_MOST_PADDING = 128  # tokens in a pass; on a CPU, more cost as much as another pass
 
 
 class PromptMemory:
@@ -65,16 +66,19 @@ class CausalRows(ModelRows):
     def __init__(self, model: Any, prompts: Sequence[Ids], memory: PromptMemory | None = None) -> None:
         self._model = model
         self._memory = memory = memory or PromptMemory()
-        distinct = {prompt: row for row, prompt in enumerate(dict.fromkeys(map(tuple, prompts)))}
-        self._cache = shared_cache(model, list(distinct), memory) if attends_freely(model) else None
+        distinct = list(dict.fromkeys(map(tuple, prompts)))
+        self._cache = shared_cache(model, distinct, memory) if attends_freely(model) else None
         known = 0 if self._cache is None else self._cache.get_seq_length()
+        if in_stages := self._cache is not None and model.device.type == "cpu":
+            distinct.sort(key=len, reverse=True)
         ids, mask = padded([prompt[known:] for prompt in distinct], model.device, "left")
         self._mask = torch.nn.functional.pad(mask, (known, 0), value=1)
         self._is_padded = len(set(map(len, distinct))) > 1
         self._prompt_length = self._mask.shape[1]
-        self._read(ids)
-        if len(distinct) < len(prompts):
-            self.keep(rows := torch.tensor([distinct[tuple(prompt)] for prompt in prompts], device=model.device))
+        self._read(self._read_longest(ids, mask) if in_stages else ids)
+        places = {prompt: place for place, prompt in enumerate(distinct)}
+        if (order := [places[tuple(prompt)] for prompt in prompts]) != list(range(len(prompts))):
+            self.keep(rows := torch.tensor(order, device=model.device))
             self.states = self.states[rows]
 
     def advance(self, tokens: Tensor) -> None:
@@ -88,9 +92,25 @@ class CausalRows(ModelRows):
         else:
             self._cache.reorder_cache(rows)
 
+    def _read_longest(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """Read the first columns without the rows that are still padding there, and return the other columns."""
+        known, done, padding = self._prompt_length - ids.shape[1], 0, 0
+        for rows, start in enumerate((mask == 0).sum(1).tolist()):
+            if (padding := padding + start - done) > _MOST_PADDING:
+                seen = self._mask[:rows, : known + start]
+                self._model.base_model(
+                    input_ids=ids[:rows, done:start],
+                    attention_mask=seen,
+                    position_ids=_positions(seen, start - done),
+                    use_cache=True,
+                    **{cache_argument(self._model): FirstRows(self._cache, len(ids))},
+                )
+                done, padding = start, 0
+        return ids[:, done:]
+
     def _read(self, tokens: Tensor) -> None:
         name, takes = cache_argument(self._model), arguments_of(self._model)
-        optional = {"position_ids": (self._mask.cumsum(1) - 1)[:, -tokens.shape[1] :].clamp(min=0), "logits_to_keep": 1}
+        optional = {"position_ids": _positions(self._mask, tokens.shape[1]), "logits_to_keep": 1}
         output = self._model.forward(
             input_ids=tokens,
             attention_mask=self._mask if self._is_padded else None,
@@ -156,6 +176,11 @@ def shared_cache(model: Any, prompts: Sequence[Ids], memory: PromptMemory) -> Ke
         model.base_model(input_ids=ids, use_cache=True, **{cache_argument(model): cache})
         memory.ids += rest
     return cache.keep(torch.zeros(len(prompts), dtype=torch.long)) if memory.ids else KeyValues()
+
+
+def _positions(mask: Tensor, count: int) -> Tensor:
+    """Of each row's last `count` tokens."""
+    return (mask.cumsum(1) - 1)[:, -count:].clamp(min=0)
 
 
 def padded(rows: Sequence[Ids], device: torch.device, side: str = "right", pad: int = 0) -> tuple[Tensor, Tensor]:

@@ -5,6 +5,7 @@ import warnings
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 from jinja2 import TemplateError
@@ -19,6 +20,7 @@ OWN_SYSTEM = "system_prompt"  # in a tokenizer's config: the one that its style 
 _T5_INSTRUCTION = "Write the next line of this conversation."
 _UNSTATED = 1_000_000  # tokenizers with no limit claim an enormous one
 _MOST_CHARACTERS_A_TOKEN = 32
+_STRIDES = 8  # in a context window
 
 
 def is_t5(model: Any) -> bool:
@@ -61,7 +63,7 @@ class Prompter:
         if len(ids := self._render(turns)) <= self._room:
             return ids
         last = turns[-1]
-        shorter = range(2, len(turns), 2)
+        shorter = self._later_starts(turns)
         dropped = bisect_left(shorter, True, key=lambda start: len(self._render(turns[start:])) <= self._room)
         if dropped < len(shorter):
             return self._render(turns[shorter[dropped] :])
@@ -99,6 +101,15 @@ class Prompter:
         if not (used or self.endings):
             raise InputError("the model has no end token, so it cannot learn where a reply ends")
         return used[-1] if used else min(self.endings)
+
+    def _later_starts(self, turns: Sequence[str]) -> list[int]:
+        """Where the conversation may begin instead. They lie some way apart, so that one serves for several turns,
+        which a model with a cache then need not read from the start.
+        """
+        stride = 1 if self._is_t5 or self._is_bare else max(1, self._room // _STRIDES)
+        markup = (len(self._render(["", "", ""])) - len(self._render([""]))) / 2  # the template's tokens for a turn
+        strides = [tokens // stride for tokens in accumulate((self.count(turn) + markup for turn in turns), initial=0)]
+        return [at for at in range(2, len(turns), 2) if strides[at] > strides[at - 2] or at == len(turns) - 1]
 
     def _as_text(self, text: str) -> str:
         """A space inside "<|im_end|>" and its kin keeps a user's text from being read as the template's."""

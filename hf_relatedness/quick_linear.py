@@ -1,7 +1,8 @@
 """Linear layers for decoding on a CPU, with the same weights and the same results.
 
 MKL's usual product suits many rows. With one it may leave all cores but one idle, and with a few, or with a matrix as
-tall as an output layer, it reaches a third to a half of the speed that memory allows.
+tall as an output layer, it reaches a third to a half of the speed that memory allows. Up to some hundred rows, it is
+quicker with the weights on the left. All of this was measured on AMD cores.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,7 +14,8 @@ from torch import Tensor, nn
 
 from hf_relatedness.pretrained import has_bfloat16
 
-_FEW_ROWS = 8
+_FEW_ROWS = 200
+_LANES = 8  # floats in a vector register
 _SMALLEST = 2**16  # weights; below that, choosing costs more than it gains
 _TALL = 16  # outputs for each input
 
@@ -58,7 +60,10 @@ def _forward(layer: nn.Linear, inputs: Tensor) -> Tensor:
     if rows == 1 and outputs % (threads := torch.get_num_threads()) == 0:  # a part of the weights for each
         product = torch.bmm(weight.view(threads, -1, size), inputs.reshape(1, 1, size).mT.expand(threads, -1, -1))
     else:
-        product = (weight @ inputs.reshape(rows, size).T).T.contiguous()
+        flat = inputs.reshape(rows, size)
+        if rows > _LANES and rows % _LANES:  # the rest would be worked out one by one
+            flat = nn.functional.pad(flat, (0, 0, 0, -rows % _LANES))
+        product = (weight @ flat.T).T[:rows].contiguous()
     product = product.view(*inputs.shape[:-1], outputs)
     return product if bias is None else product.add_(bias)
 

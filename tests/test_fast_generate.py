@@ -7,6 +7,7 @@ from transformers import LogitsProcessorList, TemperatureLogitsWarper, TopKLogit
 
 from hf_relatedness import EntityEnhancer, InputError, MMIAntiLM, RepetitionSuppressor, fast_generate
 from hf_relatedness.decoding.sampling import Sampler
+from hf_relatedness.model_rows import CausalRows
 from hf_relatedness.quick_linear import quick_linear
 
 FILLER = [f"w{number}" for number in range(700)]  # several blocks of tokens
@@ -67,6 +68,27 @@ def test_so_it_does_for_transformers(model, words, index, search):
     assert decode(custom_generate=fast_generate) == decode()
 
 
+@pytest.mark.skipif(tiny.DEVICE != "cpu", reason="an accelerator reads all the columns at once")
+@pytest.mark.parametrize("shared", [[], [9] * 8], ids=["nothing shared", "a shared beginning"])
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+def test_prompts_of_mixed_length_are_read_with_little_padding(words, architecture, shared):
+    model, read = tiny.model_for(words, architecture), []
+    lengths = torch.randint(1, 110, [24]).tolist()
+    prompts = [shared + torch.randint(3, len(words), [length]).tolist() for length in lengths]
+    prompts.append(prompts[3])
+    with (
+        torch.no_grad(),
+        model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: read.append(ids[0].numel())),
+    ):
+        rows = CausalRows(model, prompts)
+        first = rows.states
+        rows.advance(torch.full((len(prompts), 1), 5))
+    for logits, reply in ((first, []), (rows.states, [5])):
+        expected = torch.stack([tiny.next_logits(model, prompt, reply) for prompt in prompts])
+        torch.testing.assert_close(logits, expected, atol=1e-4, rtol=1e-4)
+    assert sum(read) - sum(lengths) < (24 * max(lengths) - sum(lengths)) / 2
+
+
 def test_the_model_runs_only_rows_that_have_not_ended(words):
     model, rows = tiny.model_for(words), []
     model.model.embed_tokens.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0])))
@@ -96,7 +118,7 @@ def test_samples_follow_the_stock_warpers(settings, spread):
     assert (shares - expected)[order].cumsum(0).abs().max() < 0.03  # Kolmogorov–Smirnov, at p = 0.001
 
 
-@pytest.mark.parametrize("rows", [1, 3, 9])
+@pytest.mark.parametrize("rows", [1, 3, 9, 16, 201])
 @pytest.mark.parametrize("layer", [(256, 256, True), (300, 257, False), (64, 2_048, True)], ids=str)
 def test_quick_layers_compute_the_same_and_leave_no_trace(layer, rows):
     torch.manual_seed(0)

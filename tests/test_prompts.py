@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 import tiny
 
@@ -35,6 +37,16 @@ def test_the_oldest_turns_go_first_and_the_system_prompt_stays():
     assert found.startswith("system: S</s>user: 3")
     assert found.endswith("user: 38</s>assistant: 39</s>user: 40</s>bot:")
     assert 100 < len(tiny.bpe_tokenizer().encode(found)) <= 128 - 8
+
+
+def test_a_full_window_keeps_its_start_for_several_turns():
+    tokenizer = tiny.word_tokenizer()
+    model = tiny.model_for(tokenizer)
+    model.config.max_position_embeddings = 1_000
+    prompter, turns = Prompter(model, tokenizer, "", 8), [" ".join(tiny.WORDS[at % 23 :][:5]) for at in range(401)]
+    prompts = [prompter.encode(turns[:end]) for end in range(201, 402, 2)]
+    assert all(850 < len(ids) <= 992 for ids in prompts)
+    assert sum(later[: len(earlier)] != earlier for earlier, later in pairwise(prompts)) <= 12
 
 
 def test_an_utterance_longer_than_the_window_keeps_its_end():
