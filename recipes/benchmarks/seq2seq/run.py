@@ -14,28 +14,32 @@ import sys
 from itertools import chain
 from pathlib import Path
 
+import torch
 import worker
 
 from hf_relatedness import RelatednessIndex, WordTokenizer
 from hf_relatedness.data.dialogue import read_pairs
+from hf_relatedness.pretrained import has_bfloat16
 from hf_relatedness.training.encoded_pairs import EncodedPairs, LengthBuckets
 
 HERE = Path(__file__).parent
 OURS = "hf_relatedness"
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 TRIAL_STEPS = 40
+HAS_BFLOAT16 = has_bfloat16(torch.device("cpu"))  # emulated, a trial of it would take hours
+HALVES = (False, True) if HAS_BFLOAT16 else (False,)
+DTYPES = ["bf16" if half else "fp32" for half in HALVES]
 TRAINING = {
     "eole": [
-        {"compute_dtype": "fp32"},
-        {"compute_dtype": "bf16"},
-        {"compute_dtype": "bf16", "use_amp": False},
-        {"compute_dtype": "bf16", "torch_compile": True},
+        *({"compute_dtype": dtype} for dtype in DTYPES),
+        *[{"compute_dtype": "bf16", "use_amp": False}] * HAS_BFLOAT16,
+        {"compute_dtype": DTYPES[-1], "torch_compile": True},
     ],
-    "joeynmt": [{"bfloat16": False}, {"bfloat16": True}],
+    "joeynmt": [{"bfloat16": half} for half in HALVES],
 }
 DECODING = {
-    "eole": [{"compute_dtype": dtype, "batch_size": size} for dtype in ("fp32", "bf16") for size in (32, 128, 500)],
-    "joeynmt": [{"bfloat16": half, "batch_size": size} for half in (False, True) for size in (32, 128)],
+    "eole": [{"compute_dtype": dtype, "batch_size": size} for dtype in DTYPES for size in (32, 128, 500)],
+    "joeynmt": [{"bfloat16": half, "batch_size": size} for half in HALVES for size in (32, 128)],
 }
 
 
@@ -147,7 +151,7 @@ def main() -> None:
     for beams in arguments.beams:
         task = {"job": "decode", "beams": beams}
         best = bench.fastest(DECODING, **task)
-        ours = {OURS: {}, f"{OURS} bfloat16": {"dtype": "bfloat16"}}
+        ours = {OURS: {}} | ({f"{OURS} bfloat16": {"dtype": "bfloat16"}} if HAS_BFLOAT16 else {})
         bench.compare(f"Decoding with {beams} beam(s), replies a second", best | ours, arguments.rounds, **task)
 
 

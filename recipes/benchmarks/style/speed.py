@@ -18,7 +18,7 @@ from transformers import PrinterCallback, TrainerCallback, TrainingArguments, se
 
 from hf_relatedness import StyleTrainer, terminal, text_tables, train_style, with_lora
 from hf_relatedness.data.speaker import read_speaker
-from hf_relatedness.pretrained import load_generator
+from hf_relatedness.pretrained import has_bfloat16, load_generator
 from hf_relatedness.prompts import Prompter
 from hf_relatedness.style.examples import encode
 
@@ -26,12 +26,14 @@ sys.path.append(str(Path(__file__).parents[2]))
 from scored_styles import drawn
 
 BATCH, RATE, LENGTH, VALIDATIONS, TRIAL_STEPS = 8, 5e-4, 48, 8, 4
+HAS_BFLOAT16 = has_bfloat16(torch.device("cpu"))  # emulated, it is far slower than float32
 TRL_SETTINGS = {
     "by length": {"train_sampling_strategy": "group_by_length", "bf16": False},
-    "by length, autocast": {"train_sampling_strategy": "group_by_length", "bf16": True},
-    "by length, bfloat16 adapter": {"train_sampling_strategy": "group_by_length", "bf16": False},
     "padding-free": {"padding_free": True, "bf16": False},
 }
+if HAS_BFLOAT16:
+    TRL_SETTINGS["by length, autocast"] = TRL_SETTINGS["by length"] | {"bf16": True}
+    TRL_SETTINGS["by length, bfloat16 adapter"] = TRL_SETTINGS["by length"]
 
 
 class Clock(TrainerCallback):
@@ -56,7 +58,7 @@ def fine_tune(arguments, trl_setting=None, trial=False):
     set_seed(0)
     pairs = drawn(read_speaker(arguments.corpus).pairs, None)
     train, valid = pairs[: BATCH * TRIAL_STEPS if trial else arguments.pairs], pairs[-64:]
-    base, tokenizer = load_generator(arguments.model, "cpu", "bfloat16")
+    base, tokenizer = load_generator(arguments.model, "cpu", "bfloat16" if HAS_BFLOAT16 else "float32")
     examples = encode(train, Prompter(base, tokenizer, None, LENGTH), LENGTH)
     model = with_lora(base)
     with TemporaryDirectory() as folder:
