@@ -67,7 +67,7 @@ def chat_api(batcher: Batcher) -> APIRouter:
         except InputError as error:
             return refusal(400, "invalid_request", str(error))
         except BusyError as error:
-            return refusal(429, "queue_full", str(error), {"Retry-After": "2"})
+            return refusal(429, "busy", str(error), {"Retry-After": "2"})
         except Exception:  # the batcher has logged it, and its text may hold paths
             return refusal(500, "server_error", "the reply could not be written")
 

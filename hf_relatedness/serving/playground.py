@@ -121,9 +121,10 @@ async def _frames(batcher: Batcher, choice: Choice, message: str) -> AsyncIterat
 
     batcher.submit(*jobs)
     plain, steered = asyncio.create_task(follow(0)), asyncio.create_task(explained())
+    both = asyncio.gather(plain, steered, return_exceptions=True)  # they fail together, and one error is enough
     try:
         while True:
-            is_over = plain.done() and steered.done()
+            is_over = both.done()
             right = steered.result() if steered.done() else panels.steered(texts[1], is_growing=True)
             yield panels.plain(texts[0], is_growing=not plain.done()), right
             if is_over:
