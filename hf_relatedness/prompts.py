@@ -102,14 +102,17 @@ class Prompter:
             raise InputError("the model has no end token, so it cannot learn where a reply ends")
         return used[-1] if used else min(self.endings)
 
-    def _later_starts(self, turns: Sequence[str]) -> list[int]:
+    def _later_starts(self, turns: Sequence[str]) -> Sequence[int]:
         """Where the conversation may begin instead. They lie some way apart, so that one serves for several turns,
         which a model with a cache then need not read from the start.
         """
-        stride = 1 if self._is_t5 or self._is_bare else max(1, self._room // _STRIDES)
+        starts = range(2, len(turns), 2)
+        if self._is_t5 or self._is_bare:  # an encoder reads it all at every turn anyway
+            return starts
+        stride = max(1, self._room // _STRIDES)
         markup = (len(self._render(["", "", ""])) - len(self._render([""]))) / 2  # the template's tokens for a turn
         strides = [tokens // stride for tokens in accumulate((self.count(turn) + markup for turn in turns), initial=0)]
-        return [at for at in range(2, len(turns), 2) if strides[at] > strides[at - 2] or at == len(turns) - 1]
+        return [at for at in starts if strides[at] > strides[at - 2] or at == len(turns) - 1]
 
     def _as_text(self, text: str) -> str:
         """A space inside "<|im_end|>" and its kin keeps a user's text from being read as the template's."""

@@ -71,23 +71,23 @@ def load_styled(name: str, strength: float = 1.0, **options: Any) -> tuple[Any, 
         is_whole = strength == 1 and find_adapter_config_file(name) is None
     if is_whole:
         return load_generator(name, **options)
-    if (base := SavedStyle.load(_locate(name)).base) == NOT_SHARED:
+    folder = _locate(name)
+    if (base := SavedStyle.load(folder).base) == NOT_SHARED:
         raise InputError(f"the base model of {name} was not shared, so it has only the strength 1")
     model, tokenizer = load_generator(base, **options)
-    return put_on(model, tokenizer, name, strength, True, options.get("trust_remote_code", False))
+    return _put_on(model, tokenizer, name, folder, strength, True, options.get("trust_remote_code", False))
 
 
-def put_on(
-    base: Any,
-    base_tokenizer: Any,
-    name: Name,
-    strength: float = 1.0,
-    merge: bool = False,
-    trust_remote_code: bool = False,
-) -> tuple[Any, Any]:
-    """A model and a tokenizer in the style. An adapter's shares the weights of `base`, which only `merge` changes."""
+def put_on(base: Any, base_tokenizer: Any, name: Name, strength: float = 1.0) -> tuple[Any, Any]:
+    """A model and a tokenizer in the style. An adapter's shares the weights of `base`, and leaves them as they are."""
     require_strength(strength)
-    folder = _locate(os.fspath(name))
+    return _put_on(base, base_tokenizer, name, _locate(os.fspath(name)), strength, merge=False, trust_remote_code=False)
+
+
+def _put_on(
+    base: Any, base_tokenizer: Any, name: Name, folder: Path, strength: float, merge: bool, trust_remote_code: bool
+) -> tuple[Any, Any]:
+    """`name` is for messages, and `folder` is where it was found. `merge` changes the weights of `base`."""
     style = SavedStyle.load(folder)
     own, expected = torch.tensor(weight_sample(base)), torch.tensor(style.base_weights)
     if own.shape != expected.shape or not torch.allclose(own, expected, rtol=0.01, atol=1e-5):

@@ -147,7 +147,7 @@ def test_nothing_is_replaced_unasked_and_no_old_file_outlives_its_model(folder, 
 
 
 def test_a_style_is_refused_by_another_model(folder):
-    with pytest.raises(InputError, match="other weights"):
+    with pytest.raises(InputError, match="was trained on other weights"):
         plain(folder / "zorblax").in_style(folder / "bethax")
     with pytest.raises(InputError, match="is not a style"):
         plain(folder / "base", style_strength=0.5)

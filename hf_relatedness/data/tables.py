@@ -101,8 +101,8 @@ def read_rows(
         spanned = reader.line_num - before
         if spanned > 1 and layout.delimiter == "\t" and _are_rows("\t".join(row), layout.width):
             raise _bad_row(path, layout, before + 1, "a quote here makes one cell of what may be several rows")
-        row = [*map(str.strip, row)]
-        if len(row) > layout.width and any(row[layout.width :]):
+        row = [cell.strip() for cell in row]
+        if any(row[layout.width :]):
             raise _bad_row(path, layout, before + 1, f"more than {layout.width} columns")
         if len(row) == 1 and _FENCE.fullmatch(row[0]):
             continue

@@ -4,7 +4,6 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any
 
 import gradio
 import uvicorn
@@ -42,8 +41,9 @@ def create_app(responder: Responder, styles: Sequence[str] = (), *, api_key: str
 
 class Server(uvicorn.Server):
     def __init__(self, app: FastAPI) -> None:
-        limits: dict[str, Any] = {"limit_concurrency": _MOST_CONNECTIONS, "timeout_graceful_shutdown": 2}
-        super().__init__(uvicorn.Config(app, log_level="warning", **limits))
+        super().__init__(
+            uvicorn.Config(app, log_level="warning", limit_concurrency=_MOST_CONNECTIONS, timeout_graceful_shutdown=2)
+        )
         self._batcher: Batcher = app.state.batcher
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

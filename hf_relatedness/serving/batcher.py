@@ -76,7 +76,6 @@ class Batcher:
             for job in (*self._waiting, *self._running):
                 job.send(BusyError("the server is stopping"))
                 job.request.stopped.set()
-            self._drop_stopped()
             self._changed.notify()
         self._thread.join()
 
