@@ -17,6 +17,8 @@ from hf_relatedness.pretrained import load_tokenizer
 from hf_relatedness.recent import last_saved
 from hf_relatedness.responder import Responder, language_of, usual_strategy
 
+FORMAT_VERSION = 1  # of `steering`; one that names none is of format 1
+
 _BEFORE, _MESSAGE = "\ue000", "\ue001"  # characters that no template holds
 
 
@@ -33,6 +35,9 @@ def steered_generate(
 
     Without `utterances`, each is the last user message of its prompt, or all of a prompt with no chat template.
     """
+    options = dict(steering)
+    if options.pop("format_version", 1) not in range(1, FORMAT_VERSION + 1):
+        raise InputError("this exported steering is in a newer format; upgrade hf-relatedness")
     if tokenizer is None and not model.name_or_path:
         raise InputError("the model has no name to load its tokenizer by; give tokenizer=")
     tokenizer = _tokenizer(model.name_or_path) if tokenizer is None else tokenizer
@@ -41,7 +46,6 @@ def steered_generate(
         if ids is None:
             raise InputError("give input_ids, or utterances=")
         utterances = _last_messages(tokenizer, ids.tolist())
-    options = dict(steering)
     name, tuned = options.pop("index"), options.pop("strategy")
     index = _index(name, language_of(tokenizer), name and last_saved(Path(name) / "config.json"))
     config = arguments.get("generation_config") or model.generation_config

@@ -30,7 +30,7 @@ from hf_relatedness import (
     push_to_hub,
     train_style,
 )
-from hf_relatedness.custom_generate import _last_messages
+from hf_relatedness.custom_generate import FORMAT_VERSION, _last_messages
 from hf_relatedness.hub.card import Card
 from hf_relatedness.sharing.steering_repo import _SNIPPET
 
@@ -243,10 +243,19 @@ def test_exported_steering_is_not_pushed_as_the_index_that_it_holds(run):
     assert "export it again with --push-to-hub" in run("push steering me/steering")[2]
 
 
-def test_steering_of_format_1_still_steers(words, default_index):
+def test_exported_steering_names_its_format_and_a_newer_one_is_refused(tmp_path, words):
+    export_steering(tmp_path)
+    code, stated = tmp_path / "custom_generate/generate.py", f"'format_version': {FORMAT_VERSION},"
+    code.write_text(code.read_text().replace(stated, f"'format_version': {FORMAT_VERSION + 1}, 'unknown': 0,"))
+    with pytest.raises(InputError, match="newer format; upgrade"):
+        tiny.model_for(words).generate(custom_generate=str(tmp_path), trust_remote_code=True)
+
+
+@pytest.mark.parametrize("name", ["steering-1", "steering-1-versioned"])
+def test_steering_of_format_1_still_steers(words, default_index, name):
     model = tiny.model_for(words)
     expected = Responder(model, words, default_index, strength="strong", topics=["music"]).processors(UTTERANCES)
-    stored = {"custom_generate": str(tiny.STORED / "steering-1"), "trust_remote_code": True, "tokenizer": words}
+    stored = {"custom_generate": str(tiny.STORED / name), "trust_remote_code": True, "tokenizer": words}
     found = tiny.generate(model, words, UTTERANCES, None, **stored)
     assert found == tiny.generate(model, words, UTTERANCES, expected) != tiny.generate(model, words, UTTERANCES, None)
 

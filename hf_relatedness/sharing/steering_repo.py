@@ -7,6 +7,7 @@ from pathlib import Path
 from pprint import pformat
 from typing import Any
 
+from hf_relatedness.custom_generate import FORMAT_VERSION
 from hf_relatedness.errors import InputError
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import INSTALL, Card
@@ -76,8 +77,9 @@ def export_steering(
         index_files = stack.enter_context(index.as_files()) if index else {}
 
         def files(home: str) -> transfer.Files:
-            own = pformat(steering | ({"index": home} if index else {}), sort_dicts=False)
-            return {**index_files, _FILE: _CODE.format(install=INSTALL, steering=own).encode()}
+            own = {"format_version": FORMAT_VERSION} | steering | ({"index": home} if index else {})
+            code = _CODE.format(install=INSTALL, steering=pformat(own, sort_dicts=False))
+            return {**index_files, _FILE: code.encode()}
 
         if output is not None:
             write_folder(Path(output), files(str(Path(output).resolve())), overwrite)
