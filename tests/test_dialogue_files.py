@@ -203,7 +203,59 @@ def test_a_folder_gives_its_files_or_one_split(tmp_path):
     assert list(Dialogues(tmp_path)) == PAIRS * 2
     write(tmp_path, "train.csv", CSV)
     write(tmp_path, "validation.tsv", "src\ttrg\na\tb")
-    assert (list(Dialogues(tmp_path)), list(Dialogues(tmp_path, split="valid"))) == (PAIRS, [("a", "b")])
+    with pytest.warns(UserWarning, match="leaves out a.csv, b.txt"):
+        assert (list(Dialogues(tmp_path)), list(Dialogues(tmp_path, split="valid"))) == (PAIRS, [("a", "b")])
+
+
+def folder_of(tmp_path, names):
+    """Each file's one pair holds its name. A "+" stands for a space."""
+    for name in names.split():
+        (file := tmp_path / name.replace("+", " ")).parent.mkdir(exist_ok=True)
+        file.write_text(json.dumps({"utterance": name, "response": "Yes."}))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "01-pilot.txt 02-the-train-job.txt 03-the-test.txt 04-finale.txt",
+        "02-the-train-job.txt 03-the-test.txt",
+        "The+Train.txt The+Test.txt",
+        "pilot.txt night-train.txt test-drive.txt dev-talks-to-mum.txt a-valid-point.txt",
+        "s01e01-pilot.txt s01e02-train.txt s01e03-test.txt",
+        "pilot.txt training.json driving-test.txt",
+        "pilot/1.txt night-train/1.txt test-drive/1.txt",
+    ],
+)
+def test_ordinary_words_in_file_names_are_no_splits(tmp_path, names):
+    assert {utterance for utterance, _ in Dialogues(folder_of(tmp_path, names))} == set(names.split())
+
+
+@pytest.mark.filterwarnings("ignore:.*leaves out")
+@pytest.mark.parametrize(
+    ("train", "others"),
+    [
+        ("train.jsonl", "test.jsonl metadata.jsonl"),
+        ("train.jsonl", "val.jsonl"),
+        ("train-00000-of-00002-9f3a.json train-00001-of-00002-b7c1.json", "test-00000-of-00001-e2d4.json"),
+        ("trainset.txt", "validset.txt testset.txt resource.txt"),
+        ("dialogues_train.txt", "dialogues_validation.txt dialogues_test.txt"),
+        ("chat_train_clean_10k.txt", "chat_test_clean_1k.txt"),
+        ("train.json", "dev.json test_seen.json test_unseen.json"),
+        ("train/the-test.txt train/test.txt", "test/night-train.txt"),
+    ],
+)
+def test_real_splits_are_kept_apart_and_the_rest_is_named(tmp_path, train, others):
+    source = Dialogues(folder_of(tmp_path, f"{train} {others}"))
+    assert {utterance for utterance, _ in source} == set(train.split())
+    assert f"outside the train split ({min(others.split())}" in source.summary
+
+
+@pytest.mark.parametrize("names", ["pilot.txt train.txt test.txt", "night-train.txt test-drive.txt"])
+def test_names_that_may_be_splits_are_asked_about(tmp_path, names):
+    with pytest.raises(InputError, match=r"may be splits.*--split all"):
+        list(Dialogues(folder_of(tmp_path, names)))
+    assert len(list(Dialogues(tmp_path, split="all"))) == len(names.split())
 
 
 def test_python_objects_and_data_sets_give_the_same_pairs(tmp_path, monkeypatch):

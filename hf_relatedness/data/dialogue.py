@@ -1,7 +1,6 @@
 """The one reader of dialogue: from a file, a folder, a Hub data set or Python objects."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
@@ -10,10 +9,11 @@ from typing import Any
 
 from hf_relatedness.data import scripts, subtitles
 from hf_relatedness.data.columns import COLUMNS, Columns
-from hf_relatedness.data.containers import EXTENSIONS, TEXT, Header, read_contents
+from hf_relatedness.data.containers import TEXT, Header, read_contents
 from hf_relatedness.data.data_sets import is_data_set, load_data_set, records_of, split_of
+from hf_relatedness.data.folders import dialogue_files
 from hf_relatedness.data.layouts import END_OF_TURN, Layouts, marked_turns
-from hf_relatedness.data.lines import STANDARD_INPUT, extension
+from hf_relatedness.data.lines import STANDARD_INPUT
 from hf_relatedness.data.turns import ASSISTANTS, USERS, Exchange, Skipped, Turn, exchanges_of
 from hf_relatedness.errors import LONGEST_TEXT, InputError, require_one_of
 from hf_relatedness.names import Name, shown
@@ -21,8 +21,6 @@ from hf_relatedness.names import Name, shown
 PairSource = Name | Iterable[Any]
 
 _HEAD_LINES = 1_000  # in which a script must show itself; a play may open with a long preface
-_NOT_DATA = re.compile(r"[._~]|(?:readme|licen[cs]e|dataset_infos?|dataset_dict)\.", re.IGNORECASE)
-_SPLIT = re.compile(r"(?<![a-z])(train|test|valid|dev)(?:ing|ation|set)?(?![a-z])")
 
 
 class Dialogues:
@@ -33,7 +31,7 @@ class Dialogues:
         encoding: of text files, if not UTF-8.
         columns: for "utterance", "response", "speaker", "text", "turns" or "dialogue", the column's name where it is
             an unusual one, or its number from 1 in a table with no header.
-        split: of a Hub data set, or of a folder whose files are named for their splits.
+        split: of a Hub data set, or of a folder whose files are named for their splits; "all" for every file.
         on_read: is given the summary, the first time that the source has been read to its end.
     """
 
@@ -114,7 +112,8 @@ class Dialogues:
         elif is_data_set(self._path):
             parts = [self._objects(load_data_set(self._path, self._split), layouts)]
         else:
-            parts = (self._file(path, layouts) for path in _files(self._path, self._split))
+            files = dialogue_files(self._path, self._split, self.skipped) if self._path.is_dir() else [self._path]
+            parts = (self._file(path, layouts) for path in files)
         for part in parts:
             has_assistant = False
             for exchange in part:
@@ -175,21 +174,3 @@ def read_exchanges(source: PairSource) -> Iterator[Exchange]:
 
 def read_pairs(source: PairSource) -> Iterator[tuple[str, str]]:
     return iter(as_dialogues(source))
-
-
-def _files(path: Path, split: str) -> list[Path]:
-    """Of a folder, those of a known kind; and only the split's, if files are named for theirs."""
-    if not path.is_dir():
-        return [path]
-    names = sorted(
-        file.relative_to(path) for file in path.rglob("*") if extension(file) in EXTENSIONS and file.is_file()
-    )
-    names = [name for name in names if not any(map(_NOT_DATA.match, name.parts))]
-    splits = {name: [] if " " in name.name else _SPLIT.findall(name.as_posix().lower()) for name in names}
-    if len({own[-1] for own in splits.values() if own}) > 1:
-        names = [name for name in names if splits[name][-1:] == (_SPLIT.findall(split) or [split])]
-        if not names:
-            raise InputError(f"{path} has files for splits, but none for {split!r}; name a file, or give --split")
-    if not names:
-        raise InputError(f"{path} has no dialogue files: none ends in {', '.join(sorted(EXTENSIONS))}")
-    return [path / name for name in names]
