@@ -1,10 +1,12 @@
-"""Files and folders that appear whole or not at all."""
+"""Files and folders that appear whole or not at all, and have one writer at a time."""
 
 import glob
+import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +15,46 @@ from filelock import FileLock, Timeout
 from hf_relatedness.errors import InputError
 
 _INCOMING = ".incoming"  # inside a folder: whole new files, which are to take the place of the old
+_RANK_VARIABLES = ("RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK")  # those that accelerate reads
+
+_claims: set[tuple[int, Path]] = set()  # of this process, by thread
+
+
+@contextmanager
+def claimed(target: Path, reentrant: bool = False) -> Iterator[None]:
+    """Be the only writer of a file or a folder, or refuse at once. The system frees the lock of a killed process.
+
+    `reentrant` is for the last step of a job, whose caller may have claimed the target for all of it.
+    """
+    claim = threading.get_ident(), (place := target.resolve())
+    if is_stream(target) or (reentrant and claim in _claims):
+        yield
+        return
+    with ExitStack() as stack:
+        for folder in reversed([folder for folder in place.parents if not folder.exists()]):
+            folder.mkdir(exist_ok=True)
+            stack.callback(_try_to, folder.rmdir)  # if nothing came of the job
+        # Beside it, since it may not exist yet; and inside, since others may see a mounted folder in another place.
+        locks = [place.parent / f".{place.name}.lock", place / ".hf-relatedness.lock"]
+        for lock in [lock for lock in locks if lock.parent.is_dir() and os.access(lock.parent, os.W_OK)]:
+            try:
+                stack.enter_context(FileLock(lock).acquire(blocking=False))
+            except Timeout as error:
+                raise InputError(f"another run is writing {target}; wait for it, or choose another place") from error
+            stack.callback(_try_to, lock.unlink)
+        _claims.add(claim)
+        stack.callback(_claims.discard, claim)
+        yield
+
+
+def _try_to(tidy: Callable[[], None]) -> None:
+    with suppress(OSError):
+        tidy()
+
+
+def is_first_process() -> bool:
+    """Of those that `accelerate launch` starts, the one that writes."""
+    return all(os.environ.get(name, "0") in ("0", "-1", "") for name in _RANK_VARIABLES)
 
 
 @contextmanager
@@ -37,13 +79,9 @@ def staged(target: Path) -> Iterator[Path]:
         remove(draft)
 
 
-def write_folder(folder: Path, files: Mapping[str, Path | bytes], overwrite: bool) -> None:
+def write_folder(folder: Path, files: Mapping[str, Path | bytes]) -> None:
     """`files` are by their path inside the folder."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, not a folder")
-    if not overwrite and (taken := [name for name in files if (folder / Path(name).parts[0]).exists()]):
-        raise InputError(f"{folder / Path(taken[0]).parts[0]} exists; use --overwrite (overwrite=True) to replace it")
-    with staged(folder) as draft:
+    with claimed(folder), staged(folder) as draft:
         for name, content in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).write_bytes(content if isinstance(content, bytes) else content.read_bytes())
@@ -59,11 +97,20 @@ def settle(folder: Path) -> None:
         (folder / _INCOMING).rmdir()
 
 
+def is_unsettled(folder: Path) -> bool:
+    return (folder / _INCOMING).exists()
+
+
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def has_content(path: Path) -> bool:
+    """Whether a file written there would destroy anything."""
+    return path.is_file() and path.stat().st_size > 0
 
 
 def is_stream(path: Path) -> bool:
@@ -75,13 +122,8 @@ def is_stream(path: Path) -> bool:
 def resumable_lines(target: Path, job: str) -> Iterator[tuple[BinaryIO, int]]:
     """As `staged`, for a file of lines that outlives a failure: the file, and the lines that `job` has written."""
     target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft, lock = (target.with_name(f".{target.name}.{ending}") for ending in (f"{job}.unfinished", "lock"))
-    try:
-        held = FileLock(lock).acquire(blocking=False)
-    except Timeout as error:
-        raise InputError(f"another run is writing {target}") from error
-    with held:
+    draft = target.with_name(f".{target.name}.{job}.unfinished")
+    with claimed(target):
         try:
             with draft.open("a+b") as file:
                 file.seek(0)
@@ -96,5 +138,3 @@ def resumable_lines(target: Path, job: str) -> Iterator[tuple[BinaryIO, int]]:
         finally:
             if draft.exists() and not draft.stat().st_size:
                 draft.unlink()
-            with suppress(OSError):
-                lock.unlink()

@@ -8,9 +8,15 @@ from typing import Any
 
 from hf_relatedness.outputs import staged
 
+_MAKER = "hf-relatedness"
+
 
 def can_plot() -> bool:
     return find_spec("matplotlib") is not None
+
+
+def is_own_plot(path: Path) -> bool:
+    return path.is_file() and f"Software\0{_MAKER}".encode() in path.read_bytes()
 
 
 @contextmanager
@@ -21,4 +27,4 @@ def figure(path: Path, inches: tuple[float, float]) -> Iterator[Any]:
     drawing = Figure(figsize=inches, layout="constrained")
     yield drawing
     with staged(path) as draft:
-        drawing.savefig(draft, format="png", dpi=120)
+        drawing.savefig(draft, format="png", dpi=120, metadata={"Software": _MAKER})

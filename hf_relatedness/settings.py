@@ -13,8 +13,8 @@ from hf_relatedness.forms import Form, require_form
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import Card
 from hf_relatedness.names import NOT_SHARED, Name, shareable
-from hf_relatedness.outputs import staged
-from hf_relatedness.versioned import read_versioned, versioned
+from hf_relatedness.outputs import has_content, staged
+from hf_relatedness.versioned import read_object, read_versioned, versioned
 
 FORMAT = "hf-relatedness-settings"
 FORMAT_VERSION = 1
@@ -59,9 +59,14 @@ class Settings:
             raise InputError("models, the index and the system prompt must be text")
         require_storable(self.strategy)
 
-    def save(self, path: Name) -> None:
-        """Folders are named from where the file is, so that they can all be moved together."""
+    def save(self, path: Name, *, overwrite: bool = False) -> None:
+        """Folders are named from where the file is, so that they can all be moved together.
+
+        Earlier settings are replaced; any other file only with `overwrite`.
+        """
         path, content = settings_file(Path(path)), asdict(self)
+        if has_content(path) and not (overwrite or holds_settings(path)):
+            raise InputError(f"{path} exists, and holds no settings; use overwrite=True to replace it")
         for name in _NAMES:
             if content[name] is not None and Path(content[name]).is_dir():
                 way = os.path.relpath(Path(content[name]).resolve(), path.resolve().parent)
@@ -127,6 +132,10 @@ class Settings:
 def settings_file(path: Path) -> Path:
     """`path` is the file if it is named so, and else its folder."""
     return path if path.suffix.lower() == ".json" else path / FILE_NAME
+
+
+def holds_settings(path: Path) -> bool:
+    return read_object(path).get("format") == FORMAT
 
 
 def beside(path: Path, name: str) -> Path:

@@ -9,12 +9,24 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 TOKEN = "hf_for_tests"
+NEW_SPACE = b"""---
+title: Space
+sdk: gradio
+pinned: false
+---
+
+Check out the configuration reference at https://huggingface.co/docs/hub/spaces-config-reference
+"""
 
 
 @dataclass
 class Repo:
     private: bool
     files: dict[str, bytes] = field(default_factory=dict)
+    branches: dict[str, "Repo"] = field(default_factory=dict)
+
+    def at(self, revision):
+        return next((own for name, own in self.branches.items() if revision in (name, own.commit)), self)
 
     @property
     def commit(self):
@@ -42,14 +54,18 @@ class Handler(BaseHTTPRequestHandler):
         if path == "/api/repos/create":
             asked = json.loads(body)
             name = f"{asked.get('organization') or 'me'}/{asked['name']}"
-            self.server.repos.setdefault(name, Repo(asked.get("private") or asked.get("visibility") == "private"))
+            files = {".gitattributes": b""} | ({"README.md": NEW_SPACE} if asked.get("type") == "space" else {})
+            is_private = asked.get("private") or asked.get("visibility") == "private"
+            self.server.repos.setdefault(name, Repo(is_private, files))
             return self.answer({"url": f"{self.server.url}/{'spaces/' * (asked.get('type') == 'space')}{name}"})
-        name, action = re.fullmatch(r"/api/\w+/([^/]+/[^/]+)/(\w+)/main", path).groups()
+        name, action, revision = re.fullmatch(r"/api/\w+/([^/]+/[^/]+)/(\w+)/(\w+)", path).groups()
         if action == "preupload":
             modes = {"uploadMode": "regular", "shouldIgnore": False}
             return self.answer({"files": [{"path": file["path"], **modes} for file in json.loads(body)["files"]]})
-        repo = self.server.repos[name]
+        repo = self.server.repos[name].at(revision)
         for line in map(json.loads, body.splitlines()):
+            if line["key"] == "header" and line["value"].get("parentCommit", repo.commit) != repo.commit:
+                return self.answer({"error": "A commit has happened since"}, 412)
             if line["key"] == "file":
                 repo.files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
             elif line["key"] == "deletedFile":
@@ -58,10 +74,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         path = unquote(urlsplit(self.path).path)
-        found = re.fullmatch(r"(?:/api/\w+)?/([^/]+/[^/]+)(?:/(resolve|tree|revision)/[^/]+/?(.*))?", path)
+        found = re.fullmatch(r"(?:/api/\w+|/spaces)?/([^/]+/[^/]+)(?:/(resolve|tree|revision)/([^/]+)/?(.*))?", path)
         if not found or (repo := self.server.repos.get(found[1])) is None:
             return self.answer({"error": "Repository not found"}, 404, {"X-Error-Code": "RepoNotFound"})
-        headers, inside = {"X-Repo-Commit": repo.commit}, found[3] or ""
+        repo = repo.at(found[3])
+        headers, inside = {"X-Repo-Commit": repo.commit}, found[4] or ""
         files = {name: content for name, content in repo.files.items() if name.startswith(inside)}
         if found[2] == "tree" and files:
             return self.answer(

@@ -12,7 +12,7 @@ import pytest
 import tiny
 import torch
 from huggingface_hub import ModelCard, constants
-from loopback_hub import TOKEN, Hub
+from loopback_hub import TOKEN, Hub, Repo
 from manual import code_in, code_of
 from runs import write_pairs
 from transformers.utils import hub as transformers_hub
@@ -160,6 +160,94 @@ def test_a_push_removes_what_would_be_loaded_in_place_of_the_new(hub, tmp_path):
     hub.repos["me/voice"].files |= {"adapter/style.json": b"{}", "model.safetensors": b"", "LICENSE": b""}
     push_to_hub(tiny.STORED / "style-1/style", "me/voice", model="me/base")
     assert hub.repos["me/voice"].files.keys() & {"adapter/style.json", "model.safetensors", "LICENSE"} == {"LICENSE"}
+
+
+def stored_files(name):
+    folder = tiny.STORED / name
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+HELD = {
+    "index": stored_files("pairs-1"),
+    "seq2seq": stored_files("seq2seq-1"),
+    "style": stored_files("style-1/style"),
+    "settings": stored_files("settings-1"),
+    "steering": stored_files("steering-1") | stored_files("pairs-1"),
+    "space": {"app.py": b"launch(Responder.from_pretrained())", "hf_relatedness/__init__.py": b""},
+    "model": stored_files("style-1/base"),
+    "own code": {"app.py": b"demo.launch()", "custom_generate/generate.py": b"mine", "settings.json": b"[]"},
+}
+PUSHES = {
+    "index": lambda repo: push_to_hub(tiny.STORED / "pairs-1", repo),
+    "seq2seq": lambda repo: push_to_hub(tiny.STORED / "seq2seq-1", repo),
+    "style": lambda repo: push_to_hub(tiny.STORED / "style-1/style", repo, model="me/base"),
+    "settings": lambda repo: Settings().push_to_hub(repo),
+    "steering": lambda repo: export_steering(repo_id=repo, index=tiny.STORED / "pairs-1"),
+    "space": lambda repo: export_space(repo_id=repo),
+}
+
+
+@pytest.mark.parametrize("kind", PUSHES)
+def test_a_push_replaces_only_its_own_kind(hub, kind):
+    for held, files in HELD.items():
+        repo = hub.repos["me/held"] = Repo(True, dict(files))
+        if held == kind:
+            PUSHES[kind]("me/held")
+            assert "README.md" in repo.files
+        else:
+            with pytest.raises(InputError, match="me/held holds"):
+                PUSHES[kind]("me/held")
+            assert repo.files == files
+
+
+def test_a_word_tokenizer_may_go_first_but_replaces_no_other(hub):
+    tokenizer = WordTokenizer.train(["my dog"])
+    hub.repos["me/base"] = Repo(True, dict(HELD["model"]))
+    with pytest.raises(InputError, match="another tokenizer"):
+        tokenizer.push_to_hub("me/base")
+    tokenizer.push_to_hub("me/talker")
+    tiny.recurrent_model(tokenizer).push_to_hub("me/talker")
+    assert b"recurrent encoder-decoder" in hub.repos["me/talker"].files["README.md"]
+
+
+def test_a_taken_repository_shows_before_the_work(run, hub, tmp_path):
+    hub.repos["me/base"] = Repo(True, dict(HELD["model"]))
+    for command in ("index --corpus talk.jsonl", "train --corpus talk.jsonl", "export steering"):
+        assert "me/base holds another model" in run(f"{command} --output made --push-to-hub me/base")[2]
+        assert not (tmp_path / "made").exists()
+
+
+def test_the_branch_that_is_pushed_to_is_the_one_checked(hub, index):
+    hub.repos["me/both"] = Repo(True, dict(HELD["index"]), {"other": Repo(True, dict(HELD["settings"]))})
+    with pytest.raises(InputError, match="holds settings"):
+        index.push_to_hub("me/both", revision="other")
+    Settings().push_to_hub("me/both", revision="other")
+    assert hub.repos["me/both"].files == HELD["index"]
+
+
+def test_a_card_replaces_only_a_readme_that_nobody_wrote_in(hub):
+    files = hub.repos.setdefault("me/tuned", Repo(True)).files
+    unsealed = Card("Old.", "print(REPO)", data="old", scores={"plain": {"pmi": 1}}).text("me/tuned").encode()
+    for held in (unsealed, b"---\nlicense: mit\n---\n"):
+        files["README.md"] = held
+        for about in ("First.", "Second."):
+            Settings().push_to_hub("me/tuned", about=about)
+            assert about.encode() in files["README.md"]
+    assert ModelCard(files["README.md"].decode()).data.license == "mit"
+    for own in (files["README.md"].replace(b"Second", b"Mine"), unsealed + b"\nMine.", b"# Mine"):
+        files["README.md"] = own
+        with pytest.warns(UserWarning, match="is kept"):
+            Settings().push_to_hub("me/tuned")
+        assert files["README.md"] == own
+
+
+def test_an_export_replaces_only_an_earlier_one_in_a_folder(run, tmp_path):
+    for command in ("steering --index index --output model", "space --output index"):
+        assert "cannot take" in run(f"export {command} --overwrite")[2]
+    export_steering("steering")
+    (own := tmp_path / "steering/custom_generate/requirements.txt").write_text("mine")
+    export_steering("steering", overwrite=True)
+    assert own.read_text() == "mine"
 
 
 def test_settings(run, hub, tmp_path, index, capsys):

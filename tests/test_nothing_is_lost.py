@@ -1,11 +1,15 @@
 """Stops, full disks and damaged folders."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 import tiny
 import torch
@@ -14,9 +18,9 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 from transformers import LlamaForCausalLM, PreTrainedModel
 
-from hf_relatedness import InputError, RelatednessIndex, Responder, lexicon
+from hf_relatedness import InputError, RelatednessIndex, Responder, Settings, lexicon
 from hf_relatedness.errors import LONGEST_TEXT
-from hf_relatedness.outputs import resumable_lines
+from hf_relatedness.outputs import claimed, resumable_lines
 from hf_relatedness.pretrained import load_generator
 
 REPLY = "reply --model model --index index --max-new-tokens 3 --batch-size 1 --input in.txt --output out.jsonl"
@@ -42,10 +46,10 @@ def fail_at_call(monkeypatch, owner, name, number, error):
 @pytest.mark.parametrize("error", [KeyboardInterrupt, OSError(28, "No space left on device"), MemoryError])
 def test_a_stopped_reply_keeps_the_old_output_and_resumes_with_every_row_once(run, tmp_path, monkeypatch, error):
     run(REPLY.replace("out.jsonl", "whole.jsonl"))
-    (tmp_path / "out.jsonl").write_text("old")
+    (tmp_path / "out.jsonl").write_text(old := '{"utterance": "old", "reply": "old"}\n')
     fail_at_call(monkeypatch, Responder, "reply", 2, error)
     assert run(REPLY)[0] != 0
-    assert (tmp_path / "out.jsonl").read_text() == "old"
+    assert (tmp_path / "out.jsonl").read_text() == old
     (draft,) = tmp_path.glob(".out.jsonl*")
     draft.write_text(draft.read_text() + '{"utterance": "cut sho')
     assert "Resuming after 4" in run(REPLY)[2]
@@ -68,6 +72,86 @@ def test_a_stopped_reply_is_not_mixed_with_another(run, tmp_path, monkeypatch, w
 def test_two_runs_cannot_write_one_output(run, tmp_path):
     with resumable_lines(tmp_path / "out.jsonl", "job"):
         assert "another run is writing" in run(REPLY)[2]
+
+
+@pytest.mark.parametrize(
+    ("command", "target"),
+    [
+        ("train --corpus in.txt", "out"),
+        ("style --model model --corpus in.txt", "out"),
+        ("index --corpus in.txt", "out"),
+        ("tune --model model --input in.txt", "out/settings.json"),
+        ("export steering", "out"),
+        ("reply dog --model model", "out"),
+    ],
+)
+def test_a_second_run_into_one_output_is_refused(run, tmp_path, command, target):
+    before = set(tmp_path.iterdir())
+    with claimed(tmp_path / target):
+        assert "another run is writing" in run(f"{command} --output out")[2]
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_a_killed_index_leaves_no_worker_and_no_lock(tmp_path):
+    code = """
+import pathlib, time
+from hf_relatedness.index.counts import _in_processes
+from hf_relatedness.outputs import claimed
+
+with claimed(pathlib.Path("out")):
+    for _ in _in_processes([([("dog", "bark")], 0, "en")] * 3, 2):
+        print("counting", flush=True)
+        time.sleep(60)
+"""
+    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline()
+        workers = psutil.Process(parent.pid).children()
+        parent.kill()
+        try:
+            parent.communicate(timeout=10)  # the pipe ends when the last worker does
+        except subprocess.TimeoutExpired:
+            for worker in workers:
+                worker.kill()
+            raise
+    psutil.wait_procs(workers, timeout=0.2)
+    with claimed(tmp_path / "out"):
+        pass
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("own", ["my notes", '{"utterance": "a", "reply": "b", "rating": 5}\n', "[1]\n"])
+def test_reply_replaces_another_file_only_when_asked(run, tmp_path, own):
+    command = "reply dog --model model --plain --max-new-tokens 1 --output out.jsonl"
+    (tmp_path / "out.jsonl").write_text(own)
+    assert "use --overwrite" in run(command)[2]
+    assert (tmp_path / "out.jsonl").read_text() == own
+    assert run(f"{command} --overwrite")[0] == run(command)[0] == 0
+
+
+@pytest.mark.parametrize("command", ["reply", "tune"])
+def test_an_input_is_never_replaced(run, tmp_path, monkeypatch, command):
+    (tmp_path / "talks").mkdir()
+    Path("in.txt").rename("talks/in.txt")
+    os.link("talks/in.txt", "hard.json")
+    Path("soft.json").symlink_to("talks/in.txt")
+    command += " --model model --overwrite"
+    with Path("talks/in.txt").open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        for source in ("-", "talks", "talks/in.txt"):
+            for output in ("hard.json", "soft.json"):
+                assert "the input" in run(f"{command} --input {source} --output {output}")[2]
+    assert "a file of the model" in run(f"{command} --input talks --output model/config.json")[2]
+
+
+def test_no_other_output_replaces_a_file_of_the_users(run, tmp_path, index):
+    (tmp_path / "own").mkdir()
+    for name in ("notes.json", "loss.png", "index.safetensors"):
+        (tmp_path / "own" / name).write_text("mine")
+    with pytest.raises(InputError, match="holds no settings"):
+        Settings().save("own/notes.json")
+    with pytest.raises(InputError, match="not an index's"):
+        index.save_pretrained("own")
+    assert "loss.png exists" in run("train --corpus in.txt --output own")[2]
 
 
 def test_a_stop_between_an_indexs_two_files_leaves_a_whole_index(tmp_path, monkeypatch, index):

@@ -119,8 +119,6 @@ def evaluate(
 def _write_sheet(path: Path, lined_up: ReplyFiles, size: int, seed: int) -> None:
     from hf_relatedness.ratings.sheet import write_sheet
 
-    if path.exists():
-        raise InputError(f"{path} exists, and may hold ratings; delete it or choose another name")
     rows = write_sheet(path, lined_up.replies, _utterances(lined_up), size, seed)
     terminal.note(f"Saved {rows:,} replies to {path}. Give each rater a copy, and score the copies with --ratings.")
 

@@ -16,7 +16,7 @@ def export(
         Argument(help="steering, for model.generate(custom_generate=...); or the playground as a Space."),
     ],
     output: Annotated[Path | None, Option(help="The folder to write.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that are there.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier export that is there.")] = False,
     model: options.Model = None,
     styles: options.Styles = None,
     index: options.Index = None,

@@ -8,11 +8,13 @@ from typer import Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
+from hf_relatedness.cli.inputs import require_apart
 from hf_relatedness.cli.push import then_pushed
 from hf_relatedness.data.data_sets import is_data_set
 from hf_relatedness.data.lines import require_file
 from hf_relatedness.errors import InputError
 from hf_relatedness.forms import Form
+from hf_relatedness.outputs import claimed
 
 _FEW_PAIRS = 1_000
 _MOST_PROCESSES = 3  # the one that reads keeps no more busy
@@ -42,13 +44,13 @@ def index(
 
     processes = num_proc or min(_MOST_PROCESSES, os.cpu_count() or 1)
     require_free(output, overwrite)
-    options.require_apart(corpus, output)
+    require_apart(corpus, output)
     pairs, files = corpus and options.dialogues(corpus, encoding, columns, split), corpus or graph
     if graph and not is_data_set(graph):
         require_file(graph)
     if files and encoder is not None:
         raise InputError("--encoder builds another kind of index than --corpus and --graph; give one or the other")
-    with then_pushed(output, push_to_hub, public):
+    with claimed(output), then_pushed(output, "an index", push_to_hub, public):
         if files or form == "paper":
             built = RelatednessIndex.from_corpus(
                 pairs, graph, form=form, language=language, encoding=encoding, num_proc=processes

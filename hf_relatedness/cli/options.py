@@ -38,7 +38,7 @@ Columns = Annotated[
         rich_help_panel=_READING,
     ),
 ]
-Split = Annotated[str, Option(help="Of a Hub data set, or a folder with several.", rich_help_panel=_READING)]
+Split = Annotated[str, Option(help="Of a Hub data set, or a folder with several; or all.", rich_help_panel=_READING)]
 Language = Annotated[Literal["en", "ja"] | None, Option(help="The language of the words.", show_default="detected")]
 
 Model = Annotated[
@@ -148,14 +148,6 @@ def dialogues(
         raise InputError("--column takes a role and a name or number, as in --column utterance=Question")
     roles = {role.strip().lower(): name.strip() for role, _, name in named}
     return Dialogues(source, encoding=encoding, columns=roles, split=split, on_read=on_read)
-
-
-def require_apart(source: Path | None, output: Path) -> None:
-    """What is written into a folder of dialogue would be read as dialogue, or replace some."""
-    if source and source.exists() and output.exists() and output.samefile(source):
-        raise InputError(f"--output {output} is the input; choose another place")
-    if source and source.is_dir() and output.resolve().is_relative_to(source.resolve()):
-        raise InputError(f"--output {output} is inside the input folder; choose another place")
 
 
 def responder_flags(flags: Mapping[str, Any]) -> dict[str, Any]:

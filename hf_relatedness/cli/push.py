@@ -1,6 +1,5 @@
 """`hf-relatedness push`, and `--push-to-hub` for the other commands."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,8 @@ from hf_relatedness import terminal
 from hf_relatedness.cli import options
 from hf_relatedness.errors import InputError
 from hf_relatedness.hub import transfer
+from hf_relatedness.hub.contents import Kind
+from hf_relatedness.outputs import is_first_process
 
 
 def push(
@@ -31,12 +32,12 @@ def push(
 
 
 @contextmanager
-def then_pushed(output: Path, repo: str | None, public: bool) -> Iterator[None]:
-    """The repository is made first, so that a bad name or token shows before the work and not after it."""
-    if repo is None or int(os.environ.get("RANK", 0)):
+def then_pushed(output: Path, kind: Kind, repo: str | None, public: bool) -> Iterator[None]:
+    """The repository is made first, so that a bad name or token, or what it holds, shows before the work."""
+    if repo is None or not is_first_process():
         yield
         return
-    transfer.create(repo, not public)
+    transfer.prepare(repo, kind, not public)
     yield
     try:
         push(output, repo, public)

@@ -16,13 +16,15 @@ from typer import Argument, Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
+from hf_relatedness.cli.inputs import loaded_files, require_apart, require_not_loaded
 from hf_relatedness.data.dialogue import Dialogues
-from hf_relatedness.data.lines import STANDARD_INPUT
+from hf_relatedness.data.lines import LONGEST_RECORD, STANDARD_INPUT
 from hf_relatedness.data.turns import Exchange
 from hf_relatedness.errors import InputError
-from hf_relatedness.outputs import is_stream, resumable_lines, staged
+from hf_relatedness.outputs import claimed, has_content, is_stream, resumable_lines, staged
 
 _BATCHES_AT_A_TIME = 4  # enough to sort by length, and memory does not grow with the file
+_FIELDS = ("utterance", "reply", "response", "boosted")  # of a line, in order
 
 
 def reply(
@@ -32,6 +34,9 @@ def reply(
         Option("--input", help="Dialogue in any layout that is read, or one utterance a line."),
     ] = None,
     output: Annotated[Path | None, Option(help="Where to write.", show_default="standard output")] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a file that is not an earlier output of this command.")
+    ] = False,
     batch_size: Annotated[
         int | None, Option(min=1, help="Utterances generated together.", show_default="32; more for a small model")
     ] = None,
@@ -76,9 +81,12 @@ def reply(
         where["device"] = device or team.device
         if not team.is_first:
             return team.follow(options.load_responder(**flags, **where))
+    output = None if output in (Path("-"), Path("/dev/stdout")) else output
+    if output:
+        _require_replaceable(output, source, flags, overwrite)
     dialogues = options.dialogues(source or STANDARD_INPUT, encoding, columns, split, None)
     exchanges, survey = _exchanges(Dialogues(utterances) if utterances else dialogues)
-    with _sink(output, source, survey and _job(survey, flags | {"seed": seed, "explain": explain})) as (sink, done):
+    with _sink(output, survey and _job(survey, flags | {"seed": seed, "explain": explain})) as (sink, done):
         responder = options.load_responder(**flags, **where)
         if survey:  # only now that the rest has proved usable
             terminal.note(survey.summary + f" Resuming after {done:,}." * bool(done))
@@ -95,7 +103,7 @@ def reply(
                         record["response"] = response
                     if explain:
                         record["boosted"] = [asdict(why) for why in responder.explain(utterance, text)]
-                    sink.write(f"{terminal.printable(json.dumps(record, ensure_ascii=False))}\n".encode())
+                    sink.write(_line(record))
                 sink.flush()
                 done += len(chunk)
                 progress.update(len(chunk))
@@ -125,24 +133,47 @@ def _exchanges(source: Dialogues) -> tuple[Iterator[Exchange], _Survey | None]:
 
 def _job(survey: _Survey, flags: dict[str, Any]) -> str:
     """A stopped run is only taken up with the same input and flags, and files that have not changed since."""
-    named = [Path(flags[name]) for name in ("model", "index", "backward_model", "settings") if flags[name]]
-    files = [file for path in named for file in (path, *path.glob("*")) if file.suffix in (".json", ".safetensors")]
-    stamps = sorted((str(file), file.stat().st_mtime_ns) for file in files if file.is_file())
+    stamps = sorted((str(file), file.stat().st_mtime_ns) for file in loaded_files(flags))
     return hashlib.sha256(repr((survey.digest, flags, stamps)).encode()).hexdigest()[:12]
 
 
-@contextmanager
-def _sink(output: Path | None, source: Path | None, job: str | None) -> Iterator[tuple[BinaryIO, int]]:
-    """Where to write, and the rows that a stopped run has written there."""
-    if output is None or output in (Path("-"), Path("/dev/stdout")):
-        yield sys.stdout.buffer, 0
-        return
+def _line(record: dict[str, Any]) -> bytes:
+    return f"{terminal.printable(json.dumps(record, ensure_ascii=False))}\n".encode()
+
+
+def _require_replaceable(output: Path, source: Path | None, flags: dict[str, Any], overwrite: bool) -> None:
     if output.is_dir():
         raise InputError(f"--output {output} is a folder, not a file")
-    options.require_apart(source, output)
-    if job and not is_stream(output):
+    require_apart(source, output)
+    require_apart(STANDARD_INPUT, output)
+    if has_content(output) and not _is_own_output(output):
+        require_not_loaded(flags, output)
+        if not overwrite:
+            raise InputError(f"{output} exists, and is not as `reply` writes it; use --overwrite to replace it")
+
+
+def _is_own_output(path: Path) -> bool:
+    """Every line is, to the byte, one that `reply` writes. So rows that someone added a field to are not."""
+    with path.open("rb") as file:
+        for line in iter(partial(file.readline, LONGEST_RECORD), b""):
+            try:
+                record = json.loads(line)
+                own = {name: record[name] for name in _FIELDS if name in record}
+                if list(own)[:2] != ["utterance", "reply"] or _line(own) != line:
+                    return False
+            except (RecursionError, TypeError, ValueError):
+                return False
+    return True
+
+
+@contextmanager
+def _sink(output: Path | None, job: str | None) -> Iterator[tuple[BinaryIO, int]]:
+    """Where to write, and the rows that a stopped run has written there."""
+    if output is None:
+        yield sys.stdout.buffer, 0
+    elif job and not is_stream(output):
         with resumable_lines(output, job) as opened:
             yield opened
     else:
-        with staged(output) as draft, draft.open("wb") as file:
+        with claimed(output), staged(output) as draft, draft.open("wb") as file:
             yield file, 0

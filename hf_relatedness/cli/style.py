@@ -7,6 +7,7 @@ from typer import Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
+from hf_relatedness.cli.inputs import require_apart
 from hf_relatedness.cli.options import setting
 from hf_relatedness.cli.push import then_pushed
 from hf_relatedness.data.dialogue import public_name
@@ -67,14 +68,14 @@ def style(
         mixed_precision,
         seed,
     )
-    options.require_apart(corpus, output)
+    require_apart(corpus, output)
     dialogues = options.dialogues(corpus, encoding, columns, split, on_read=None)
     speech = read_speaker(dialogues, speaker)  # before torch is imported
     terminal.note(dialogues.summary + f" {len(speech.pairs):,} are of {speaker}." * (speaker is not None))
     terminal.quiet_libraries()
     from hf_relatedness.style.train import train_style
 
-    with then_pushed(output, push_to_hub, public):
+    with then_pushed(output, "a style", push_to_hub, public):
         result = train_style(
             model,
             speech.pairs,

@@ -8,6 +8,7 @@ from typer import Option
 
 from hf_relatedness import terminal
 from hf_relatedness.cli import options
+from hf_relatedness.cli.inputs import require_apart
 from hf_relatedness.cli.push import then_pushed
 from hf_relatedness.data.dialogue import Dialogues, public_name
 from hf_relatedness.data.lines import require_file
@@ -57,7 +58,7 @@ def train(
     public: options.Public = False,
 ) -> None:
     """Train the papers' recurrent seq2seq on a dialogue corpus."""
-    options.require_apart(corpus, output)
+    require_apart(corpus, output)
     train_pairs = options.dialogues(corpus, encoding, columns, split)
     valid_pairs = valid and options.dialogues(valid, encoding, columns, "validation")
     if vectors:
@@ -96,7 +97,7 @@ def train(
     def pairs(source: Dialogues) -> Iterator[tuple[str, str]]:
         return ((second, first) if reverse else (first, second) for first, second in source)
 
-    with then_pushed(output, push_to_hub, public):
+    with then_pushed(output, "a seq2seq", push_to_hub, public):
         train_seq2seq(
             pairs(train_pairs),
             output,

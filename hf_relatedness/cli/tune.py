@@ -4,18 +4,19 @@ import json
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from hf_relatedness import plots, terminal, text_tables
 from hf_relatedness.cli import options
+from hf_relatedness.cli.inputs import require_apart, require_not_loaded
 from hf_relatedness.cli.push import then_pushed
 from hf_relatedness.data.dialogue import public_name
 from hf_relatedness.errors import InputError
 from hf_relatedness.metrics.names import METRICS
-from hf_relatedness.outputs import staged
-from hf_relatedness.settings import Settings, beside, settings_file
+from hf_relatedness.outputs import claimed, staged
+from hf_relatedness.settings import Settings, beside, holds_settings, settings_file
 from hf_relatedness.tuning.grid import VARIABLE, grid
 from hf_relatedness.tuning.limits import Limits
 
@@ -74,39 +75,41 @@ def tune(
     points_for = partial(grid, form or "default", None if alphas is None else _numbers("--alphas", alphas), vary=varied)
     points_for(options.listed(strategies or "light-antilm"))  # to refuse a bad grid before the model loads
     limits = Limits(max_echo, max_repeats, max_surprisal, max_length)
-    files = _files(output, source, overwrite)
+    flags, files = options.responder_flags(locals()), _files(output)
     dialogues = options.dialogues(source, encoding, columns, split, on_read=None)
-    utterances = [exchange.utterance for exchange in dialogues.exchanges()]
-    chosen = Settings(model, index, backward_model, system, form or "default", alpha=0.0)
-    responder = options.load_responder(**options.responder_flags(locals()))
-    from hf_relatedness.responder import usual_preset
-    from hf_relatedness.tuning.search import tune as search
+    with claimed(files[0]):
+        _require_replaceable(files, source, flags, overwrite)
+        utterances = [exchange.utterance for exchange in dialogues.exchanges()]
+        chosen = Settings(model, index, backward_model, system, form or "default", alpha=0.0)
+        responder = options.load_responder(**flags)
+        from hf_relatedness.responder import usual_preset
+        from hf_relatedness.tuning.search import tune as search
 
-    points = points_for(
-        options.listed(strategies or usual_preset(responder.model, responder.tokenizer, responder.form))
-    )
-    numbers = iter(range(1, len(points) + 2))
-    with then_pushed(output, push_to_hub, public):
-        tuning = search(
-            responder,
-            utterances,
-            points,
-            relevance=relevance,
-            limits=limits,
-            count=count,
-            seed=seed or 0,
-            judge=judge,
-            encoder=encoder,
-            on_trial=lambda trial: terminal.note(f"{next(numbers)} of {len(points) + 1} done: {trial.name}"),
+        points = points_for(
+            options.listed(strategies or usual_preset(responder.model, responder.tokenizer, responder.form))
         )
-        if best := tuning.best.point:
-            chosen = replace(chosen, alpha=best.alpha, strategy=best.strategy)
-        else:  # in the default form, an alpha of 0 is the plain model
-            chosen = replace(chosen, form="default")
-        _save(tuning, chosen, public_name(source), *files)
-        print(_summary(tuning))
-        terminal.note(dialogues.summary)
-        terminal.note(f"Saved {files[0]}. Use it with: hf-relatedness chat --settings {output}")
+        numbers = iter(range(1, len(points) + 2))
+        with then_pushed(output, "settings", push_to_hub, public):
+            tuning = search(
+                responder,
+                utterances,
+                points,
+                relevance=relevance,
+                limits=limits,
+                count=count,
+                seed=seed or 0,
+                judge=judge,
+                encoder=encoder,
+                on_trial=lambda trial: terminal.note(f"{next(numbers)} of {len(points) + 1} done: {trial.name}"),
+            )
+            if best := tuning.best.point:
+                chosen = replace(chosen, alpha=best.alpha, strategy=best.strategy)
+            else:  # in the default form, an alpha of 0 is the plain model
+                chosen = replace(chosen, form="default")
+            _save(tuning, chosen, public_name(source), *files)
+            print(_summary(tuning))
+            terminal.note(dialogues.summary)
+            terminal.note(f"Saved {files[0]}. Use it with: hf-relatedness chat --settings {output}")
 
 
 def _numbers(flag: str, text: str) -> list[float]:
@@ -116,18 +119,25 @@ def _numbers(flag: str, text: str) -> list[float]:
         raise InputError(f"{flag} takes numbers between commas, not {text!r}") from error
 
 
-def _files(output: Path, source: Path, overwrite: bool) -> tuple[Path, Path, Path]:
-    """Where the settings, the trials and the plot go. Refuses now what would fail or destroy something later."""
+def _files(output: Path) -> tuple[Path, Path, Path]:
+    """Where the settings, the trials and the plot go."""
     path = settings_file(output)
     files = path, beside(path, "trials.json"), beside(path, "trade-off.png")
     if any(folder.is_file() for folder in path.parents):
         raise InputError(f"--output {output} is a file or under one; give a folder, or a name that ends in .json")
-    for file in filter(Path.exists, files):
-        if file.is_dir() or (source.exists() and file.samefile(source)):
-            raise InputError(f"{file} is a folder or the input; choose another --output")
-        if not overwrite:
-            raise InputError(f"{file} exists; use --overwrite to replace it")
     return files
+
+
+def _require_replaceable(files: tuple[Path, ...], source: Path, flags: dict[str, Any], overwrite: bool) -> None:
+    """Refuses now what would fail or destroy something later."""
+    for file in files:
+        if file.is_dir():
+            raise InputError(f"{file} is a folder; choose another --output")
+        require_apart(source, file)
+    if not holds_settings(files[0]):
+        require_not_loaded(flags, files[0])
+    if not overwrite and (taken := [file for file in files if file.exists()]):
+        raise InputError(f"{taken[0]} exists; use --overwrite to replace it")
 
 
 def _save(
@@ -135,7 +145,7 @@ def _save(
 ) -> None:
     from hf_relatedness.tuning.trade_off_plot import plot_trade_off
 
-    settings.save(path)
+    settings.save(path, overwrite=True)  # checked before the search
     trials = {trial.name: trial.scores | {"past-limits": trial.broken} for trial in tuning.trials}
     record = {"data": data, "best": tuning.best.name, "limits": asdict(tuning.limits), "trials": trials}
     record["held-out" if tuning.is_held_out else "searched"] = tuning.report.to_dict()

@@ -27,7 +27,9 @@ class Card:
 
     def text(self, repo_id: str, about: str = "") -> str:
         metadata = {"tags": ["hf-relatedness", *self.tags], **self.metadata}
-        head = "".join(f"{name}: {json.dumps(value)}\n" for name, value in metadata.items() if value)
+        head = "".join(
+            f"{name}: {json.dumps(value, default=str)}\n" for name, value in metadata.items() if value is not None
+        )
         parts = [
             f"---\n{head}---",
             f"# {text_tables.escaped(repo_id.rpartition('/')[2])}",

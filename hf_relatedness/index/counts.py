@@ -1,5 +1,8 @@
 """How often words meet across an utterance and its response, and the PMI that follows."""
 
+import multiprocessing
+import os
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -119,13 +122,24 @@ def _count_chunk(chunk: Pairs, before: int, language: str) -> PairCounts:
 
 def _in_processes(jobs: Iterable[tuple[Pairs, int, str]], processes: int) -> Iterator[PairCounts]:
     """In order, and reading no further ahead than the processes can take."""
-    with ProcessPoolExecutor(processes) as pool:
+    with ProcessPoolExecutor(processes, initializer=_end_with_parent) as pool:
         running: deque[Future[PairCounts]] = deque()
         for job in jobs:
             running.append(pool.submit(_count_chunk, *job))
             if len(running) > processes:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
+
+
+def _end_with_parent() -> None:
+    """A worker whose parent was killed would wait for its next job for ever."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _chunks(pairs: Iterator[tuple[str, str]]) -> Iterator[tuple[Pairs, int]]:

@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from hf_relatedness.errors import InputError, first_line
-from hf_relatedness.outputs import settle, staged
+from hf_relatedness.outputs import claimed, settle, staged
 from hf_relatedness.words import SPLITTINGS
 
 FORMAT = "hf-relatedness-index"
@@ -44,16 +44,16 @@ def require_free(directory: Path, overwrite: bool) -> None:
     """Refuse to write where that would destroy something other than an index that was asked to be replaced."""
     if directory.exists() and not directory.is_dir():
         raise InputError(f"{directory} is a file; an index is saved as a folder")
-    if not (directory / _CONFIG).exists():
+    settle(directory)
+    if not (taken := [name for name in FILES if (directory / name).exists()]):
         return
     if _config(directory) is None:
-        raise InputError(f"{directory} holds a {_CONFIG} that is not an index's; choose another folder")
+        raise InputError(f"{directory} holds a file {taken[0]} that is not an index's; choose another folder")
     if not overwrite:
         raise InputError(f"{directory} already holds an index; use --overwrite (overwrite=True) to replace it")
 
 
 def write(directory: Path, stored: StoredIndex, overwrite: bool) -> None:
-    require_free(directory, overwrite)
     config = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -66,7 +66,8 @@ def write(directory: Path, stored: StoredIndex, overwrite: bool) -> None:
     arrays = {name: np.ascontiguousarray(array) for name, array in stored.arrays.items()}
     for name, texts in stored.texts.items():
         arrays[_TEXT_PREFIX + name] = np.frombuffer(json.dumps(texts, ensure_ascii=False).encode(), dtype=np.uint8)
-    with staged(directory) as draft:
+    with claimed(directory, reentrant=True), staged(directory) as draft:
+        require_free(directory, overwrite)
         draft.mkdir()
         (draft / _ARRAYS).write_bytes(save(arrays, {_CHECKSUM: _checksum(config, arrays)}))
         (draft / _CONFIG).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")

@@ -31,6 +31,8 @@ def write_sheet(
     path: Path, systems: Mapping[str, Sequence[str]], utterances: Sequence[str], size: int = 100, seed: int = 0
 ) -> int:
     """Write the replies to `size` utterances, as .xlsx or .csv, and return the number of rows."""
+    if path.exists():
+        raise InputError(f"{path} exists, and may hold ratings; delete it or choose another name")
     write = {".xlsx": _write_workbook, ".csv": _write_csv}.get(path.suffix.lower())
     if write is None:
         raise InputError(f"a rating sheet is an .xlsx or a .csv file, not {path}")

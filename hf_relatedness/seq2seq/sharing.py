@@ -5,6 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from huggingface_hub import HfApi
+
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import Card
 from hf_relatedness.seq2seq.configuration_recurrent import PRESETS
@@ -20,6 +22,15 @@ print(tokenizer.decode(output[0], skip_special_tokens=True))
 _USAGE = (
     "It loads with transformers alone{}. With `hf-relatedness`, it runs no remote code, and its replies are steered."
 )
+
+
+def require_room_for_tokenizer(repo_id: str, options: dict[str, Any]) -> None:
+    """`options` are those of transformers' `push_to_hub`, which starts a branch that is new from the main one."""
+    api, revision = HfApi(token=options.get("token")), options.get("revision")
+    repo_id = api.create_repo(repo_id, private=options.get("private"), exist_ok=True).repo_id
+    revision = revision if revision and api.revision_exists(repo_id, revision) else None
+    with transfer.held_by(repo_id, api.token, revision) as (held, _):
+        held.require_room_for_word_tokenizer(repo_id)
 
 
 def push_model(

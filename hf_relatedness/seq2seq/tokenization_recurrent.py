@@ -72,6 +72,16 @@ class WordTokenizer(TokenizersBackend):
         backend.no_truncation()
         return [encoding.ids for encoding in backend.encode_batch_fast([_prepared(t, self.language) for t in texts])]
 
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """As in transformers, but never in place of another kind of tokenizer."""
+        try:
+            from hf_relatedness.seq2seq.sharing import require_room_for_tokenizer
+        except ImportError:  # this file was loaded from a model's folder
+            pass
+        else:
+            require_room_for_tokenizer(repo_id, options)
+        return str(super().push_to_hub(repo_id, **options))
+
     def _save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> tuple[str, ...]:
         return *super()._save_pretrained(save_directory, *args, **kwargs), *save_source(__name__, save_directory)
 

@@ -11,9 +11,9 @@ from hf_relatedness.errors import InputError
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import Card
 from hf_relatedness.names import Name, is_local
-from hf_relatedness.outputs import write_folder
 from hf_relatedness.pretrained import loading
 from hf_relatedness.settings import Settings
+from hf_relatedness.sharing.destination import export_to
 from hf_relatedness.strength import alpha_of
 
 _PACKAGE = Path(__file__).parent.parent
@@ -52,9 +52,7 @@ def export_space(
         settings=options,
         metadata={"title": "hf-relatedness", "sdk": "gradio", "sdk_version": _GRADIO, "python_version": "3.12"},
     )
-    if output is not None:
-        write_folder(Path(output), files | {"README.md": card.text(Path(output).resolve().name).encode()}, overwrite)
-    return repo_id and transfer.upload(repo_id, files, card, private=private, is_space=True)
+    return export_to(output, repo_id, "the playground", lambda _: files, card, private, overwrite)
 
 
 def _require_startable(styles: list[str], options: dict[str, Any]) -> None:

@@ -3,7 +3,6 @@
 import os
 from contextlib import ExitStack
 from dataclasses import asdict
-from pathlib import Path
 from pprint import pformat
 from typing import Any
 
@@ -11,14 +10,14 @@ from hf_relatedness.custom_generate import FORMAT_VERSION
 from hf_relatedness.errors import InputError
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import INSTALL, Card
+from hf_relatedness.hub.contents import STEERING_CODE
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.subject import Leaning
 from hf_relatedness.names import Name, is_local
-from hf_relatedness.outputs import write_folder
 from hf_relatedness.settings import Settings
+from hf_relatedness.sharing.destination import export_to
 from hf_relatedness.strength import alpha_of
 
-_FILE = "custom_generate/generate.py"
 # In a `try`, or transformers would tell users to install whatever has this name on PyPI.
 _CODE = '''"""Steers generate() toward the subject of the user's message."""
 
@@ -79,14 +78,9 @@ def export_steering(
         def files(home: str) -> transfer.Files:
             own = {"format_version": FORMAT_VERSION} | steering | ({"index": home} if index else {})
             code = _CODE.format(install=INSTALL, steering=pformat(own, sort_dicts=False))
-            return {**index_files, _FILE: code.encode()}
+            return {**index_files, STEERING_CODE: code.encode()}
 
-        if output is not None:
-            write_folder(Path(output), files(str(Path(output).resolve())), overwrite)
-        if repo_id is None:
-            return None
-        repo_id = transfer.create(repo_id, private)
-        return transfer.upload(repo_id, files(repo_id), card)
+        return export_to(output, repo_id, "exported steering", files, card, private, overwrite)
 
 
 def _steering(settings: Name | None, given: dict[str, Any]) -> dict[str, Any]:

@@ -37,7 +37,7 @@ from hf_relatedness.style.settings import StyleSettings
 from hf_relatedness.style.sharing import save_record
 from hf_relatedness.style.trainer import StyleTrainer
 from hf_relatedness.training.run import TrainingResult, is_mixed, run, training_arguments
-from hf_relatedness.training.run_folder import RunFolder
+from hf_relatedness.training.run_folder import run_folder
 from hf_relatedness.training.validation import held_out
 from hf_relatedness.versioned import read_object
 
@@ -85,87 +85,94 @@ def train_style(
     name = str(Path(name).resolve()) if Path(name).is_dir() else name
     if Path(output).resolve() == Path(name):
         raise InputError(f"{output} is the base model; choose another folder")
-    folder = RunFolder(
-        Path(output), overwrite, "a style", lambda path: read_object(path / FILE_NAME).get("format") == FORMAT
-    )
-    speech = read_speaker(corpus, speaker)
-    settings = settings or StyleSettings()
-    pairs = speech.pairs if settings.form == "paper" else thinned(speech.pairs)
-    if len(pairs) < _FEWEST_LINES:
-        raise InputError(f"a style needs {_FEWEST_LINES} different lines, and better a few hundred; found {len(pairs)}")
-    is_recurrent = isinstance(load_config(name, trust_remote_code), RecurrentSeq2SeqConfig)
-    language = language or corpus_language(speech.lines)
-    settings = settings.filled(len(pairs), is_recurrent, language)
-    if not (settings.cues or any(utterance for utterance, _ in pairs)):
-        raise InputError("with only the speaker's lines there is nothing to reply to; give pairs, or use cues")
-    if settings.cues or compare:
-        index = _index(index, language)
+    with run_folder(Path(output), overwrite, "a style", _is_style) as folder:
+        speech = read_speaker(corpus, speaker)
+        settings = settings or StyleSettings()
+        pairs = speech.pairs if settings.form == "paper" else thinned(speech.pairs)
+        if len(pairs) < _FEWEST_LINES:
+            raise InputError(
+                f"a style needs {_FEWEST_LINES} different lines, and better a few hundred; found {len(pairs)}"
+            )
+        is_recurrent = isinstance(load_config(name, trust_remote_code), RecurrentSeq2SeqConfig)
+        language = language or corpus_language(speech.lines)
+        settings = settings.filled(len(pairs), is_recurrent, language)
+        if not (settings.cues or any(utterance for utterance, _ in pairs)):
+            raise InputError("with only the speaker's lines there is nothing to reply to; give pairs, or use cues")
+        if settings.cues or compare:
+            index = _index(index, language)
 
-    set_seed(settings.seed)
-    device, mixed = launched_device(), is_mixed(settings.mixed_precision)
-    dtype = torch.bfloat16 if mixed and settings.method == "lora" else torch.float32  # frozen weights need no more
-    styled, tokenizer = load_generator(name, device, dtype, trust_remote_code)
-    sample = weight_sample(styled)
-    train_pairs, valid_pairs = held_out(pairs, settings.seed)
-    tokenizer, words = _change_vocabulary(styled, tokenizer, train_pairs, settings)
-    tokenizer.init_kwargs[OWN_LANGUAGE] = language
-    if system is not None:
-        tokenizer.init_kwargs[OWN_SYSTEM] = system
-    if settings.form == "default":
-        tokenizer.init_kwargs[OWN_STRATEGY] = "varied" if is_recurrent else "varied-antilm"
+        set_seed(settings.seed)
+        device, mixed = launched_device(), is_mixed(settings.mixed_precision)
+        dtype = torch.bfloat16 if mixed and settings.method == "lora" else torch.float32  # frozen weights need no more
+        styled, tokenizer = load_generator(name, device, dtype, trust_remote_code)
+        sample = weight_sample(styled)
+        train_pairs, valid_pairs = held_out(pairs, settings.seed)
+        tokenizer, words = _change_vocabulary(styled, tokenizer, train_pairs, settings)
+        tokenizer.init_kwargs[OWN_LANGUAGE] = language
+        if system is not None:
+            tokenizer.init_kwargs[OWN_SYSTEM] = system
+        if settings.form == "default":
+            tokenizer.init_kwargs[OWN_STRATEGY] = "varied" if is_recurrent else "varied-antilm"
 
-    counts = f"{len(train_pairs):,} lines to train on and {len(valid_pairs):,} to validate"
-    epochs, max_length, batch_size = settings.epochs or 1, settings.max_length or 1, settings.batch_size or 1
-    if settings.cues and isinstance(index, RelatednessIndex):
-        prompter = Prompter(styled, tokenizer, None, max_length)
-        cues = Cues(index, split_small_talk(index.language)[0], settings.seed)
-        valid_pairs, train_pairs = (
-            cues.pairs([(said, opening(line, prompter, max_length)[0]) for said, line in own], rounds)
-            for own, rounds in ((valid_pairs, 2), (train_pairs, epochs))
+        counts = f"{len(train_pairs):,} lines to train on and {len(valid_pairs):,} to validate"
+        epochs, max_length, batch_size = settings.epochs or 1, settings.max_length or 1, settings.batch_size or 1
+        if settings.cues and isinstance(index, RelatednessIndex):
+            prompter = Prompter(styled, tokenizer, None, max_length)
+            cues = Cues(index, split_small_talk(index.language)[0], settings.seed)
+            valid_pairs, train_pairs = (
+                cues.pairs([(said, opening(line, prompter, max_length)[0]) for said, line in own], rounds)
+                for own, rounds in ((valid_pairs, 2), (train_pairs, epochs))
+            )
+            epochs = 1
+        steps = math.ceil(len(train_pairs) / batch_size)
+        planned = settings.max_steps or epochs * steps
+        arguments = training_arguments(
+            folder,
+            batch_size,
+            min(_LONGEST_INTERVAL, math.ceil(planned / _VALIDATIONS)) if settings.cues else steps,
+            max_steps=planned,
+            learning_rate=settings.learning_rate,
+            lr_scheduler_type="constant" if settings.form == "paper" else "linear",
+            warmup_steps=0 if settings.form == "paper" else 3,
+            bf16=mixed and settings.method == "full",
+            seed=settings.seed,
+            logging_steps=max(1, planned // 40),
         )
-        epochs = 1
-    steps = math.ceil(len(train_pairs) / batch_size)
-    planned = settings.max_steps or epochs * steps
-    arguments = training_arguments(
-        folder,
-        batch_size,
-        min(_LONGEST_INTERVAL, math.ceil(planned / _VALIDATIONS)) if settings.cues else steps,
-        max_steps=planned,
-        learning_rate=settings.learning_rate,
-        lr_scheduler_type="constant" if settings.form == "paper" else "linear",
-        warmup_steps=0 if settings.form == "paper" else 3,
-        bf16=mixed and settings.method == "full",
-        seed=settings.seed,
-        logging_steps=max(1, planned // 40),
-    )
-    note = terminal.note if arguments.process_index == 0 else lambda _: None
-    note(f"{counts}; {len(words):,} new words{': ' * bool(words)}{', '.join(list(words)[:8])}")
-    if settings.method == "lora":
-        styled = with_lora(styled, settings.rank, list(words.values()))
-    data: dict[str, Any] = {"train_dataset": train_pairs, "eval_dataset": valid_pairs, "max_length": max_length}
-    trainer = StyleTrainer(styled, arguments, processing_class=tokenizer, callbacks=callbacks, **data)
+        note = terminal.note if arguments.process_index == 0 else lambda _: None
+        note(f"{counts}; {len(words):,} new words{': ' * bool(words)}{', '.join(list(words)[:8])}")
+        if settings.method == "lora":
+            styled = with_lora(styled, settings.rank, list(words.values()))
+        data: dict[str, Any] = {"train_dataset": train_pairs, "eval_dataset": valid_pairs, "max_length": max_length}
+        trainer = StyleTrainer(styled, arguments, processing_class=tokenizer, callbacks=callbacks, **data)
 
-    digest = hashlib.sha256(json.dumps([train_pairs, valid_pairs]).encode()).hexdigest()
-    description = {"model": name, "data": digest, "system": system, **asdict(settings)}
-    style = SavedStyle(name, sample, words)
-    result = run(
-        trainer,
-        folder,
-        description,
-        planned,
-        lambda draft: save_style(draft, styled, tokenizer, style, settings.scale or 0, merge, trust_remote_code),
-    )
-    note(f"Saved the style of step {trainer.state.best_global_step:,}, perplexity {result.perplexity:.1f}, to {output}")
-    comparison = None
-    if compare and arguments.process_index == 0 and isinstance(index, RelatednessIndex):
-        note("Comparing replies from before and after.")
-        base = load_generator(name, device, dtype, trust_remote_code)
-        comparison = before_and_after(base, folder.output, speech.lines, index, system)
-    if arguments.process_index == 0:
-        scores = {"validation": {"perplexity": result.perplexity}} | (comparison.report.scores if comparison else {})
-        record = {"data": data_name or public_name(corpus), "settings": asdict(settings), "scores": scores}
-        save_record(folder.output, record)
-    return StyleResult(result, list(words), comparison)
+        digest = hashlib.sha256(json.dumps([train_pairs, valid_pairs]).encode()).hexdigest()
+        description = {"model": name, "data": digest, "system": system, **asdict(settings)}
+        style = SavedStyle(name, sample, words)
+        result = run(
+            trainer,
+            folder,
+            description,
+            planned,
+            lambda draft: save_style(draft, styled, tokenizer, style, settings.scale or 0, merge, trust_remote_code),
+        )
+        step = trainer.state.best_global_step
+        note(f"Saved the style of step {step:,}, perplexity {result.perplexity:.1f}, to {output}")
+        comparison = None
+        if compare and arguments.process_index == 0 and isinstance(index, RelatednessIndex):
+            note("Comparing replies from before and after.")
+            base = load_generator(name, device, dtype, trust_remote_code)
+            comparison = before_and_after(base, folder.output, speech.lines, index, system)
+        if arguments.process_index == 0:
+            scores = {"validation": {"perplexity": result.perplexity}} | (
+                comparison.report.scores if comparison else {}
+            )
+            record = {"data": data_name or public_name(corpus), "settings": asdict(settings), "scores": scores}
+            save_record(folder.output, record)
+        return StyleResult(result, list(words), comparison)
+
+
+def _is_style(folder: Path) -> bool:
+    return read_object(folder / FILE_NAME).get("format") == FORMAT
 
 
 def _index(index: RelatednessIndex | Name | None, language: str) -> RelatednessIndex:

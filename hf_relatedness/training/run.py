@@ -67,7 +67,7 @@ def run(
     with trainer.args.main_process_first(local=False):
         if is_main:
             folder.begin(description)
-            trainer.add_callback(Progress(folder.output / "loss.png", samples))
+            trainer.add_callback(Progress(folder.plot, samples))
     trainer.remove_callback(PrinterCallback)
     checkpoint = folder.last_checkpoint()
     if checkpoint and (state := _final_state(checkpoint, planned_steps)):

@@ -2,12 +2,14 @@
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from hf_relatedness.errors import InputError
-from hf_relatedness.outputs import remove, staged
+from hf_relatedness.outputs import claimed, is_first_process, is_unsettled, remove, staged
+from hf_relatedness.plots import is_own_plot
 from hf_relatedness.versioned import read_object
 
 # What an earlier model may have had that the new one has not, and that would be loaded with it.
@@ -23,16 +25,19 @@ class RunFolder:
         """Refuses at once where finishing would destroy something that was not asked to be replaced."""
         self.output = output.resolve()
         self.checkpoints = self.output / "training-checkpoints"
+        self.plot = self.output / "loss.png"
         self._description = self.checkpoints / "run.json"
         self._overwrite = overwrite
         if output.exists() and not output.is_dir():
             raise InputError(f"{output} is a file; a model is saved as a folder")
         if any(any(output.glob(pattern)) for pattern in _MODEL_FILES):
-            if not (is_of_kind(output) or self.last_checkpoint()):
+            if not (is_of_kind(output) or (self.last_checkpoint() and is_unsettled(output))):
                 raise InputError(f"{output} holds something other than {kind}; choose another folder")
             # With a checkpoint beside it, the model is one that a stopped run was about to replace, or had saved.
             if not (overwrite or self.last_checkpoint()):
                 raise InputError(f"{output} already holds a model; use --overwrite (overwrite=True) to replace it")
+        if self.plot.exists() and not (overwrite or self._description.exists() or is_own_plot(self.plot)):
+            raise InputError(f"{output / self.plot.name} exists; use --overwrite (overwrite=True) to replace it")
 
     def begin(self, description: dict[str, Any]) -> None:
         """Keep the checkpoints of a stopped run that had the same data and settings, and no others."""
@@ -66,6 +71,13 @@ class RunFolder:
         """Moved aside first, since half of a checkpoint could pass for a whole one."""
         remove(spent := self.output / ".spent-checkpoints")
         remove(self.checkpoints.rename(spent))
+
+
+@contextmanager
+def run_folder(output: Path, overwrite: bool, kind: str, is_of_kind: Callable[[Path], bool]) -> Iterator[RunFolder]:
+    """The folder, for this run alone. The first of a run's processes holds it for all of them."""
+    with claimed(output) if is_first_process() else nullcontext():
+        yield RunFolder(output, overwrite, kind, is_of_kind)
 
 
 def _is_whole(checkpoint: Path) -> bool:

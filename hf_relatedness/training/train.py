@@ -26,7 +26,7 @@ from hf_relatedness.seq2seq.tokenization_recurrent import SPECIAL_TOKENS, WordTo
 from hf_relatedness.training.encoded_pairs import EncodedPairs
 from hf_relatedness.training.initial_weights import start_from_frequencies, start_from_vectors
 from hf_relatedness.training.run import TrainingResult, is_mixed, run, training_arguments
-from hf_relatedness.training.run_folder import RunFolder
+from hf_relatedness.training.run_folder import RunFolder, run_folder
 from hf_relatedness.training.settings import TrainingSettings
 from hf_relatedness.training.trainer import RecurrentTrainer
 from hf_relatedness.training.validation import held_out
@@ -65,69 +65,80 @@ def train_seq2seq(
         callbacks: further `TrainerCallback`s.
     """
     config, settings = copy.deepcopy(config or RecurrentSeq2SeqConfig()), settings or TrainingSettings()
-    folder = RunFolder(Path(output), overwrite, "a seq2seq", _is_seq2seq)
-    if vectors is not None:
-        require_file(Path(vectors))
-    train_pairs, valid_pairs = _split(
-        as_dialogues(corpus, encoding), None if valid is None else as_dialogues(valid, encoding), settings.seed
-    )
-    arguments = _arguments(settings, folder, len(train_pairs))
-    if arguments.bf16 and config.cell == "lstm" and arguments.use_cpu and not has_bfloat16(arguments.device):
-        raise InputError("this CPU has no bfloat16, and torch cannot emulate it for an LSTM; drop --mixed-precision")
+    with run_folder(Path(output), overwrite, "a seq2seq", _is_seq2seq) as folder:
+        if vectors is not None:
+            require_file(Path(vectors))
+        train_pairs, valid_pairs = _split(
+            as_dialogues(corpus, encoding), None if valid is None else as_dialogues(valid, encoding), settings.seed
+        )
+        arguments = _arguments(settings, folder, len(train_pairs))
+        if arguments.bf16 and config.cell == "lstm" and arguments.use_cpu and not has_bfloat16(arguments.device):
+            raise InputError(
+                "this CPU has no bfloat16, and torch cannot emulate it for an LSTM; drop --mixed-precision"
+            )
 
-    def note(text: str) -> None:
-        if arguments.process_index == 0:
-            print(text, file=sys.stderr)
+        def note(text: str) -> None:
+            if arguments.process_index == 0:
+                print(text, file=sys.stderr)
 
-    note(f"{len(train_pairs):,} pairs to train on and {len(valid_pairs):,} to validate. Splitting them into words.")
-    if tokenizer is None:
-        language = language or corpus_language(chain.from_iterable(train_pairs))
-        size = config.vocab_size - len(SPECIAL_TOKENS)
-        tokenizer = WordTokenizer.train(list(chain.from_iterable(train_pairs)), size, language)
-    train_set, valid_set = (EncodedPairs(pairs, tokenizer, settings.max_length) for pairs in (train_pairs, valid_pairs))
-    samples = _sample_utterances(valid_pairs)
-    del train_pairs
+        note(f"{len(train_pairs):,} pairs to train on and {len(valid_pairs):,} to validate. Splitting them into words.")
+        if tokenizer is None:
+            language = language or corpus_language(chain.from_iterable(train_pairs))
+            size = config.vocab_size - len(SPECIAL_TOKENS)
+            tokenizer = WordTokenizer.train(list(chain.from_iterable(train_pairs)), size, language)
+        train_set, valid_set = (
+            EncodedPairs(pairs, tokenizer, settings.max_length) for pairs in (train_pairs, valid_pairs)
+        )
+        samples = _sample_utterances(valid_pairs)
+        del train_pairs
 
-    vocabulary = tokenizer.get_vocab()
-    config.vocab_size = len(vocabulary)
-    found = (
-        read_vectors(Path(vectors), {token.strip() for token in vocabulary}, encoding) if vectors is not None else {}
-    )
-    if found:
-        config.embedding_size = len(next(iter(found.values())))
-        note(f"{len(found):,} words start from vectors of size {config.embedding_size}.")
-    set_seed(settings.seed)
-    model = RecurrentSeq2SeqForConditionalGeneration(config)
-    start_from_frequencies(model, train_set.responses.ids)
-    if found:
-        start_from_vectors(model, vocabulary, found)
-    precision = "bfloat16" if arguments.bf16 else "float32"
-    where = f"{arguments.device.type}" + (f" with {arguments.world_size} processes" if arguments.world_size > 1 else "")
-    note(f"{len(vocabulary):,} tokens and {model.num_parameters():,} parameters, in {precision} on {where}.")
+        vocabulary = tokenizer.get_vocab()
+        config.vocab_size = len(vocabulary)
+        found = (
+            read_vectors(Path(vectors), {token.strip() for token in vocabulary}, encoding)
+            if vectors is not None
+            else {}
+        )
+        if found:
+            config.embedding_size = len(next(iter(found.values())))
+            note(f"{len(found):,} words start from vectors of size {config.embedding_size}.")
+        set_seed(settings.seed)
+        model = RecurrentSeq2SeqForConditionalGeneration(config)
+        start_from_frequencies(model, train_set.responses.ids)
+        if found:
+            start_from_vectors(model, vocabulary, found)
+        precision = "bfloat16" if arguments.bf16 else "float32"
+        where = f"{arguments.device.type}" + (
+            f" with {arguments.world_size} processes" if arguments.world_size > 1 else ""
+        )
+        note(f"{len(vocabulary):,} tokens and {model.num_parameters():,} parameters, in {precision} on {where}.")
 
-    watchers: list[Any] = [EarlyStoppingCallback(settings.patience), *(callbacks or ())]
-    trainer = RecurrentTrainer(model, arguments, train_dataset=train_set, eval_dataset=valid_set, callbacks=watchers)
+        watchers: list[Any] = [EarlyStoppingCallback(settings.patience), *(callbacks or ())]
+        trainer = RecurrentTrainer(
+            model, arguments, train_dataset=train_set, eval_dataset=valid_set, callbacks=watchers
+        )
 
-    def save(draft: Path) -> None:
-        scores = {"validation": {"perplexity": trainer.state.best_metric}}
-        model.config.trained = {
-            "data": data_name or public_name(corpus),
-            "settings": asdict(settings),
-            "scores": scores,
-        }
-        model.save_pretrained(draft)
-        tokenizer.save_pretrained(draft)
+        def save(draft: Path) -> None:
+            scores = {"validation": {"perplexity": trainer.state.best_metric}}
+            model.config.trained = {
+                "data": data_name or public_name(corpus),
+                "settings": asdict(settings),
+                "scores": scores,
+            }
+            model.save_pretrained(draft)
+            tokenizer.save_pretrained(draft)
 
-    result = run(
-        trainer,
-        folder,
-        _description(config, settings, train_set, valid_set),
-        planned_steps=settings.max_steps or settings.epochs * math.ceil(len(train_set) / settings.batch_size),
-        save=save,
-        samples=partial(_sample_replies, tokenizer, samples),
-    )
-    note(f"Saved the model of step {trainer.state.best_global_step:,}, perplexity {result.perplexity:.1f}, to {output}")
-    return result
+        result = run(
+            trainer,
+            folder,
+            _description(config, settings, train_set, valid_set),
+            planned_steps=settings.max_steps or settings.epochs * math.ceil(len(train_set) / settings.batch_size),
+            save=save,
+            samples=partial(_sample_replies, tokenizer, samples),
+        )
+        step = trainer.state.best_global_step
+        note(f"Saved the model of step {step:,}, perplexity {result.perplexity:.1f}, to {output}")
+        return result
 
 
 def _split(corpus: PairSource, valid: PairSource | None, seed: int) -> tuple[Pairs, Pairs]:
