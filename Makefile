@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-OLDEST := .venv/oldest
+OLDEST ?= .venv/floors
+WORKERS ?= 2
 
 .PHONY: demo test test-oldest test-install lint bench
 
@@ -9,11 +10,13 @@ demo: $(INSTALLED)
 	$(BIN)/python recipes/demo.py
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) $(ARGS)
 
-# The oldest transformers that pyproject.toml admits, laid over the environment.
-test-oldest: $(INSTALLED) $(OLDEST)
-	PYTHONPATH=$(CURDIR)/$(OLDEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OMP_NUM_THREADS=1 $(BIN)/pytest -p xdist --numprocesses 2 $(ARGS)
+# Exact pins, since a resolver asked for the lowest versions passes silently over a floor that cannot be installed.
+test-oldest: $(OLDEST)/bin/uv
+	$(OLDEST)/bin/python recipes/floors.py > $(OLDEST)/floors.txt
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python --requirements $(OLDEST)/floors.txt --editable ".[dev]"
+	OMP_NUM_THREADS=1 $(OLDEST)/bin/pytest --numprocesses $(WORKERS) $(ARGS)
 
 test-install:
 	$(PYTHON) recipes/check_install.py
@@ -33,5 +36,6 @@ $(INSTALLED): pyproject.toml
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
-$(OLDEST): | $(INSTALLED)
-	$(BIN)/pip install --quiet --no-deps --target $@ transformers==5.17.0 huggingface_hub==1.31.0 tokenizers==0.23.1
+$(OLDEST)/bin/uv:
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet uv
