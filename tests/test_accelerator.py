@@ -3,6 +3,7 @@
 import pytest
 import tiny
 import torch
+from skips import needs_hardware
 from transformers import TrainingArguments
 
 from hf_relatedness import (
@@ -23,6 +24,8 @@ from hf_relatedness.pretrained import has_bfloat16
 UTTERANCES = ["my laptop", "the dog is a dog and not a cat", "guitar"]
 PAIRS = [("my dog", "a bone"), ("my cat", "the milk"), ("my guitar", "a song")]
 
+needs_bfloat16 = needs_hardware("bfloat16", has_bfloat16(torch.device(tiny.DEVICE)))
+
 
 @pytest.mark.parametrize("form", ["default", "paper"])
 @pytest.mark.parametrize("architecture", [*tiny.ARCHITECTURES, "recurrent"])
@@ -35,7 +38,7 @@ def test_every_strategy_steers_in_bfloat16(architecture, form, words, index):
         assert steered.reply(UTTERANCES, seed=0) != steered.changed(index=None).reply(UTTERANCES, seed=0), strategy
 
 
-@pytest.mark.skipif(tiny.DEVICE != "cuda", reason="needs a GPU")
+@tiny.needs_gpu
 @pytest.mark.parametrize("beams", [1, 3])
 def test_a_step_does_not_wait_for_the_gpu_and_agrees_with_the_cpu(subwords, index, beams):
     torch.manual_seed(0)
@@ -60,7 +63,7 @@ def test_a_step_does_not_wait_for_the_gpu_and_agrees_with_the_cpu(subwords, inde
     torch.testing.assert_close(last_step("cuda"), last_step("cpu"))
 
 
-@pytest.mark.skipif(tiny.DEVICE != "cuda", reason="needs a GPU")
+@tiny.needs_gpu
 @pytest.mark.parametrize("cell", ["gru", "lstm"])
 def test_small_gradients_survive_mixed_precision(cell):
     model = tiny.recurrent_model(tiny.trained_tokenizer(), cell=cell).train()
@@ -74,14 +77,18 @@ def test_small_gradients_survive_mixed_precision(cell):
     assert torch.cosine_similarity(gradient(True).flatten(), gradient(False).flatten(), 0) > 0.99
 
 
-@pytest.mark.parametrize("preset", ["aso", "akama"])
+@needs_hardware("a CPU alone, since a GPU is never refused", tiny.DEVICE == "cpu")
+def test_an_lstm_is_refused_mixed_precision_on_a_cpu_without_bfloat16(tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_relatedness.training.train.has_bfloat16", lambda _: False)
+    config = RecurrentSeq2SeqConfig.from_preset("akama", embedding_size=32, hidden_size=32)
+    with pytest.raises(InputError, match="no bfloat16"):
+        train_seq2seq(PAIRS, tmp_path, config, TrainingSettings(max_steps=1, mixed_precision=True))
+
+
+@pytest.mark.parametrize("preset", ["aso", pytest.param("akama", marks=needs_bfloat16)])
 def test_the_seq2seq_learns_in_bfloat16(preset, tmp_path):
     config = RecurrentSeq2SeqConfig.from_preset(preset, embedding_size=32, hidden_size=32)
     settings = TrainingSettings(max_steps=80, batch_size=12, learning_rate=0.02, mixed_precision=True)
-    if preset == "akama" and not has_bfloat16(torch.device(tiny.DEVICE)):
-        with pytest.raises(InputError, match="no bfloat16"):
-            train_seq2seq(PAIRS, tmp_path, config, settings)
-        return
     train_seq2seq(PAIRS * 200, tmp_path, config, settings, valid=PAIRS)
     responder = Responder.from_pretrained(tmp_path, plain=True, dtype="bfloat16")
     assert (responder.model.device.type, responder.model.dtype) == (tiny.DEVICE, torch.bfloat16)

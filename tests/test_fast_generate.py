@@ -3,6 +3,7 @@
 import pytest
 import tiny
 import torch
+from skips import needs_hardware
 from transformers import LogitsProcessorList, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 from hf_relatedness import EntityEnhancer, InputError, MMIAntiLM, RepetitionSuppressor, fast_generate
@@ -53,7 +54,9 @@ def test_ties_in_bfloat16_go_the_same_way():
 
 
 @pytest.mark.parametrize(
-    "search", SEARCHES + [{"num_beams": 3, "do_sample": True, "top_p": 0.9}] * tiny.SORTS_SAMPLED_BEAMS, ids=str
+    "search",
+    [*SEARCHES, pytest.param({"num_beams": 3, "do_sample": True, "top_p": 0.9}, marks=tiny.needs_sorted_sampled_beams)],
+    ids=str,
 )
 def test_so_it_does_for_transformers(model, words, index, search):
     prompts = [f"{'a cat is not a dog ' * 4} {utterance}" for utterance in (*UTTERANCES, "guitar")]
@@ -68,7 +71,7 @@ def test_so_it_does_for_transformers(model, words, index, search):
     assert decode(custom_generate=fast_generate) == decode()
 
 
-@pytest.mark.skipif(tiny.DEVICE != "cpu", reason="an accelerator reads all the columns at once")
+@needs_hardware("a CPU alone, since an accelerator reads all the columns at once", tiny.DEVICE == "cpu")
 @pytest.mark.parametrize("shared", [[], [9] * 8], ids=["nothing shared", "a shared beginning"])
 @pytest.mark.parametrize("architecture", ["llama", "gpt2"])
 def test_prompts_of_mixed_length_are_read_with_little_padding(words, architecture, shared):

@@ -126,7 +126,14 @@ def test_bad_calls_name_the_cause(words, index):
 @pytest.mark.parametrize("form", ["default", "paper"])
 @pytest.mark.parametrize(
     "strategy",
-    ["greedy", "beam", "mmi-antilm", "diverse-beam", "mmi-bidi", *["beam-sampling"] * tiny.SORTS_SAMPLED_BEAMS],
+    [
+        "greedy",
+        "beam",
+        "mmi-antilm",
+        "diverse-beam",
+        "mmi-bidi",
+        pytest.param("beam-sampling", marks=tiny.needs_sorted_sampled_beams),
+    ],
 )
 def test_the_fast_loop_changes_no_reply(model, words, index, strategy, form, monkeypatch):
     shared = responder(model, words, index, strategy=strategy, form=form, system="a dog is not a cat and " * 6)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import networkx as nx
 import torch
+from skips import needs_hardware, needs_version
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import (
     AutoModelForCausalLM,
@@ -59,8 +60,13 @@ WORDS = [
 ]
 FRAGMENTS = ["mac", "Mac", "Book", "beth", "board", "zor", "Zor", "bl", "ax", "atrics", "s", "COMP", "UTER", "think"]
 STORED = Path(__file__).parent / "stored"  # one example of each stored format, which must go on opening
-SORTS_SAMPLED_BEAMS = "sort(" in inspect.getsource(GenerationMixin._get_top_k_continuations)  # 5.17 does not; we do
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+needs_gpu = needs_hardware("a GPU", DEVICE == "cuda")
+needs_sorted_sampled_beams = needs_version(
+    "a transformers that sorts sampled beams, as the fast loop does",
+    "sort(" in inspect.getsource(GenerationMixin._get_top_k_continuations),
+)
 
 
 def _wrap(backend):
