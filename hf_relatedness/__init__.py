@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from hf_relatedness.sharing.push import push_to_hub as push_to_hub
     from hf_relatedness.sharing.space import export_space as export_space
     from hf_relatedness.sharing.steering_repo import export_steering as export_steering
+    from hf_relatedness.stock_generate import steer as steer
     from hf_relatedness.style.lora import with_lora as with_lora
     from hf_relatedness.style.settings import StyleSettings as StyleSettings
     from hf_relatedness.style.train import train_style as train_style
@@ -105,6 +106,7 @@ _MODULES = {
     "fast_generate": "decoding.fast_generate",
     "grid": "tuning.grid",
     "push_to_hub": "sharing.push",
+    "steer": "stock_generate",
     "steered_generate": "custom_generate",
     "swap_words": "added_words.change",
     "train_seq2seq": "training.train",

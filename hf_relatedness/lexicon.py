@@ -62,6 +62,8 @@ _ENOUGH_WORDS_TO_TELL = 3
 _ENOUGH_WORDS_FOR_ANOTHER = 5
 _FAMILIAR_ZIPF = 4.0
 
+KNOWN_ZIPF = 2.0  # rarer strings are mostly slips of the keyboard
+
 
 def zipf(word: str, language: str, wordlist: str = "best") -> float:
     """log10 of the word's uses per billion words: 7 for "and", 4 for "laptop", 0 if unknown."""
@@ -70,7 +72,11 @@ def zipf(word: str, language: str, wordlist: str = "best") -> float:
 
 def is_number_or_negation(word: str) -> bool:
     """Whether putting a relative in this word's place would change what a sentence claims."""
-    return word in _NUMBERS or word in _NEGATIONS or word.endswith("n't") or bool(_NUMERAL.match(word))
+    return word in _NUMBERS or is_negation(word) or bool(_NUMERAL.match(word))
+
+
+def is_negation(word: str) -> bool:
+    return word in _NEGATIONS or word.endswith("n't")
 
 
 def is_content(word: str) -> bool:
@@ -102,6 +108,11 @@ def can_split_japanese() -> bool:
 
 def commonest_words(language: str, count: int) -> list[str]:
     return list(islice(_frequencies(language), count))
+
+
+@cache
+def alphabetical_words(language: str) -> list[str]:
+    return sorted(word for word, share in _frequencies(language).items() if share >= 10 ** (KNOWN_ZIPF - 9))
 
 
 def commonest_content_words(language: str, count: int) -> list[str]:

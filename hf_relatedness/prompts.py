@@ -1,5 +1,6 @@
 """A conversation as the token ids that a model expects, within its context window."""
 
+import copy
 import re
 import warnings
 from bisect import bisect_left
@@ -10,8 +11,10 @@ from typing import Any
 
 from jinja2 import TemplateError
 
+from hf_relatedness.chats import Chat
 from hf_relatedness.errors import InputError
 from hf_relatedness.index.vocabulary import Vocabulary
+from hf_relatedness.reasoning import Reasoning
 
 DEFAULT_SYSTEM = "You are a friendly person having a casual chat. React to what you hear, in a sentence or two."
 
@@ -46,15 +49,22 @@ class Prompter:
         markers = sorted((str(token) for token in tokenizer.added_tokens_decoder.values()), key=len, reverse=True)
         markers = [re.escape(marker) for marker in markers if marker.startswith(("<", "["))]
         self._marker = re.compile("|".join(markers)) if markers else None
-        system = tokenizer.init_kwargs.get(OWN_SYSTEM) if system is None else system
-        self._system = system and self._as_text(system)  # a front end may put a document there
+        self.reasoning = Reasoning(tokenizer)
 
         stated = (getattr(config.get_text_config(), "max_position_embeddings", None), tokenizer.model_max_length)
-        window = min(size for size in (*stated, _UNSTATED) if size)
-        self._room = window if config.is_encoder_decoder else window - max_new_tokens
-        if len(self._render([""])) >= self._room or (stated[0] and max_new_tokens > stated[0]):
+        self._window = min(size for size in (*stated, _UNSTATED) if size)
+        self._room = self._window if config.is_encoder_decoder else self._window - max_new_tokens
+        if stated[0] and max_new_tokens > stated[0]:
+            self._room = 0
+        self._take_system(tokenizer.init_kwargs.get(OWN_SYSTEM) if system is None else system)
+
+    def _take_system(self, system: str | None) -> None:
+        self.system = system
+        self._system = system and self._as_text(system)  # a front end may put a document there
+        if len(self._render([""])) >= self._room:
             raise InputError(
-                f"the system prompt and {max_new_tokens} new tokens leave no room in the model's window of {window}"
+                f"the system prompt and {self.longest_reply} new tokens leave no room in the model's window of "
+                f"{self._window}"
             )
 
     def encode(self, turns: Sequence[str]) -> list[int]:
@@ -70,6 +80,14 @@ class Prompter:
         warnings.warn("an utterance is longer than the model's context window; only its end is read", stacklevel=2)
         cut = bisect_left(range(len(last)), True, key=lambda start: len(self._render([last[start:]])) <= self._room)
         return self._render([last[cut:]])
+
+    def encode_chat(self, chat: Chat) -> list[int]:
+        """Under the chat's own system prompt, if it has one."""
+        if chat.system in (None, self.system):
+            return self.encode(chat.turns)
+        other = copy.copy(self)
+        other._take_system(chat.system)
+        return other.encode(chat.turns)
 
     def encode_reply(self, text: str) -> list[int]:
         """`text` as the model would write it after a prompt, up to the longest reply."""
@@ -147,4 +165,4 @@ class Prompter:
     def _template(self, messages: list[dict[str, str]]) -> str:
         # Replies are short, and a reasoning model that is asked to think would spend them all on that.
         options = {"add_generation_prompt": True, "enable_thinking": False}
-        return str(self._tokenizer.apply_chat_template(messages, tokenize=False, **options))
+        return self.reasoning.skipped_in(str(self._tokenizer.apply_chat_template(messages, tokenize=False, **options)))

@@ -8,15 +8,11 @@ from typing import Any
 import torch
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
-from hf_relatedness.decoding.diverse_groups import DiverseGroups
 from hf_relatedness.decoding.fast_generate import can_generate_fast, fast_generate
 from hf_relatedness.decoding.long_prompts import unless_all_stop
-from hf_relatedness.decoding.processor import ReplyProcessor, sure_from
 from hf_relatedness.decoding.strategies import Strategy
-from hf_relatedness.decoding.thinking import CLOSING
-from hf_relatedness.decoding.varied_opening import VariedOpening
 from hf_relatedness.decoding.watcher import RowWatcher, UntilAllStop
-from hf_relatedness.intent import intent_of
+from hf_relatedness.intent.refusal import are_declining
 from hf_relatedness.mmi_bidi import MMIBidi
 from hf_relatedness.model_rows import PromptMemory, padded
 from hf_relatedness.prompts import Prompter
@@ -40,14 +36,14 @@ class ReplyWriter:
     tokenizer: Any
     prompter: Prompter
     strategy: Strategy
-    steering: Steering | None
+    steering: Steering
     bidi: MMIBidi
     batch_size: int
 
     @torch.inference_mode()
     def write(self, requests: Sequence[Request], memory: Memory) -> list[list[Reply]]:
         """For each request, every distinct reply that the strategy chose among, best first."""
-        prompts = [self.prompter.encode(request.turns) for request in requests]
+        prompts = [self.prompter.encode_chat(request.chat) for request in requests]
         waiting = sorted(range(len(prompts)), key=lambda row: -len(prompts[row]))  # little padding in a batch
         found: dict[int, list[Reply]] = {}
         write = self._streamed if self.strategy.rows == 1 and self.strategy.is_usual else self._chosen_at_the_end
@@ -59,20 +55,13 @@ class ReplyWriter:
         return [found[row] for row in range(len(requests))]
 
     def processors(self, requests: Sequence[Request], memory: Memory) -> tuple[LogitsProcessorList, list[bool]]:
-        """For a batch with these prompts; and which of them may be reranked."""
-        strategy, conversations = self.strategy, [request.messages for request in requests]
-        processors: list[ReplyProcessor] = []
-        may_rerank = [False] * len(requests)
-        if self.steering and not all(request.plain for request in requests):
-            processors, may_rerank = self.steering.processors(requests, memory.unconditional)
-        if strategy.varied_words:
-            varied = VariedOpening(self.tokenizer, list(map("\n".join, conversations)), strategy.varied_words)
-            varied.sure_from = sure_from([intent_of(messages[-1]) for messages in conversations])
-            processors.append(varied)
-        if strategy.groups > 1:
-            shape = strategy.groups, strategy.beams
-            processors.append(DiverseGroups(self.tokenizer, *shape, strategy.diversity_penalty, self.prompter.stops))
-        return LogitsProcessorList(processors), may_rerank
+        """For a batch with these prompts; and which of them are steered."""
+        chats, plain = [request.chat for request in requests], [request.plain for request in requests]
+        processors, is_steered = self.steering.processors(chats, plain, memory.unconditional)
+        return LogitsProcessorList(processors), is_steered
+
+    def is_refusal(self, tokens: list[int]) -> bool:
+        return are_declining([self.prompter.reasoning.reply_in(tokens)], self.tokenizer, self.steering.language)[0]
 
     def _streamed(self, requests: list[Request], prompts: list[list[int]], memory: Memory) -> list[list[Reply]]:
         replies: list[list[Reply]] = [[] for _ in requests]
@@ -83,7 +72,9 @@ class ReplyWriter:
                 on_reply(reply)
 
         longest = self.strategy.generation.get("max_new_tokens", self.prompter.longest_reply)
-        watcher = RowWatcher(requests, self.tokenizer, set(self.prompter.stops), longest, on_end)
+        watcher = RowWatcher(
+            requests, self.tokenizer, self.prompter.reasoning, set(self.prompter.stops), longest, on_end
+        )
         self._generate(requests, prompts, self.processors(requests, memory)[0], watcher, memory)
         watcher.end_all()
         return replies
@@ -92,7 +83,7 @@ class ReplyWriter:
         self, requests: list[Request], prompts: list[list[int]], memory: Memory
     ) -> list[list[Reply]]:
         groups, each, stops = self.strategy.groups, self.strategy.rows, set(self.prompter.stops)
-        processors, may_rerank = self.processors([request for request in requests for _ in range(groups)], memory)
+        processors, is_steered = self.processors([request for request in requests for _ in range(groups)], memory)
         copies = [prompt for prompt in prompts for _ in range(groups)]
         found: dict[tuple[int, str], tuple[Reply, list[int]]] = {}  # by request and text
         for row, ids in enumerate(self._generate(requests, copies, processors, UntilAllStop(requests), memory)):
@@ -100,12 +91,14 @@ class ReplyWriter:
             reply = self._reply(prompts[row // each], ids := ids[: requests[row // each].max_new_tokens])
             found.setdefault((row // each, reply.text), (reply, ids))
 
-        ranked = [
-            key for key, (_, ids) in found.items() if self.strategy.rerank and ids and may_rerank[key[0] * groups]
-        ]
+        may_rerank: dict[int, bool] = {}
+        for (owner, _), (_, ids) in found.items():  # a refusal that the search put first stays there
+            if self.strategy.rerank and is_steered[owner * groups] and owner not in may_rerank:
+                may_rerank[owner] = self.steering.form == "paper" or not self.is_refusal(ids)
+        ranked = [key for key, (_, ids) in found.items() if ids and may_rerank.get(key[0])]
         merits: dict[tuple[int, str], float] = {}
-        if ranked and self.steering:
-            asked, texts = [requests[owner].turns[-1] for owner, _ in ranked], [text for _, text in ranked]
+        if ranked and self.steering.index:
+            asked, texts = [requests[owner].chat.turns[-1] for owner, _ in ranked], [text for _, text in ranked]
             if self.strategy.rerank == "pmi":
                 scores = self.steering.index.score_replies(asked, texts)
             else:
@@ -139,9 +132,9 @@ class ReplyWriter:
         return [[]] * (len(requests) * self.strategy.rows)
 
     def _reply(self, prompt: list[int], tokens: list[int]) -> Reply:
-        text: str = self.tokenizer.decode(tokens, skip_special_tokens=True)
+        text: str = self.tokenizer.decode(self.prompter.reasoning.reply_in(tokens), skip_special_tokens=True)
         is_whole = bool(tokens) and tokens[-1] in self.prompter.stops
-        return Reply(text.rpartition(CLOSING)[2].strip(), len(prompt), len(tokens), is_whole)
+        return Reply(text.strip(), len(prompt), len(tokens), is_whole)
 
 
 def _whole_rows(model: Any) -> AbstractContextManager[object]:

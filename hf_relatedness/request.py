@@ -1,11 +1,12 @@
 """One conversation's request for a reply, among others that are answered together."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hf_relatedness.errors import InputError, require_at_least, require_texts
+from hf_relatedness.chats import Chat, History, from_turns
+from hf_relatedness.errors import require_at_least
 
 
 class Reply(NamedTuple):
@@ -19,7 +20,8 @@ class Reply(NamedTuple):
 class Request:
     """
     Args:
-        turns: the user's and the model's, alternating; they begin and end with the user's.
+        turns: role/content messages, which may hold a system prompt of their own. Or texts, the user's and the
+            model's in turn, which begin and end with the user's.
         plain: whether this reply is left unsteered.
         max_new_tokens: a lower limit than the responder's.
         on_text: gets the reply piece by piece as it is written, or whole if it is one of several candidates.
@@ -27,21 +29,15 @@ class Request:
         stopped: set it, from any thread, to end the reply where it is.
     """
 
-    turns: Sequence[str]
+    turns: History | Chat
     plain: bool = False
     max_new_tokens: int | None = None
     on_text: Callable[[str], object] | None = None
     on_reply: Callable[[Reply], object] | None = None
     stopped: threading.Event = field(default_factory=threading.Event)
+    chat: Chat = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        require_texts("turns", self.turns)
-        if len(self.turns) % 2 == 0:
-            raise InputError("turns must begin and end with the user's")
+        self.chat = from_turns(self.turns)
         if self.max_new_tokens is not None:
             require_at_least("max_new_tokens", self.max_new_tokens, 1)
-
-    @property
-    def messages(self) -> list[str]:
-        """The user's."""
-        return list(self.turns[::2])

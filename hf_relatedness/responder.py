@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from inspect import signature
 from pathlib import Path
 from typing import Any, Self
@@ -13,24 +13,24 @@ import torch
 from transformers import LogitsProcessorList
 
 from hf_relatedness.batch_size import usual_batch_size
+from hf_relatedness.chats import Chat, History, from_messages, one_for_each_prompt
 from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
 from hf_relatedness.defaults import DEFAULT_MODEL
 from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
 from hf_relatedness.forms import Form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.explanation import Explanation
-from hf_relatedness.index.subject import Leaning, Messages, Subjects, as_messages
-from hf_relatedness.intent import Intent, intent_of
+from hf_relatedness.index.subject import Leaning, Subjects
+from hf_relatedness.intent.wishes import wishes_of
 from hf_relatedness.mmi_bidi import MMIBidi
 from hf_relatedness.names import Name
-from hf_relatedness.prompts import Prompter, is_t5
+from hf_relatedness.prompts import Prompter
 from hf_relatedness.recent import last_saved, recent
 from hf_relatedness.reply_writer import Memory, ReplyWriter
 from hf_relatedness.request import Reply, Request
-from hf_relatedness.saved_style import FILE_NAME, OWN_LANGUAGE, OWN_STRATEGY, load_styled, put_on
-from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
+from hf_relatedness.saved_style import FILE_NAME, load_styled, put_on
 from hf_relatedness.settings import Settings
-from hf_relatedness.steering import Steering, share_of_default
+from hf_relatedness.steering import Steering, language_of, usual_strategy
 from hf_relatedness.strength import Strength, alpha_of
 
 _STYLES_KEPT = 8
@@ -97,9 +97,9 @@ class Responder:
         if backward is not None:
             reverse, its_prompter = backward[0].eval(), Prompter(*backward, system, max_new_tokens)
         parts = model, tokenizer, self._prompter, self.strategy
-        steering = None if index is None else Steering(*parts, index, self.alpha, form, self.leaning)
+        self._steering = Steering(*parts, index and index.in_form(form), self.alpha, form, self.leaning)
         bidi = MMIBidi(model, reverse, its_prompter, self.strategy.backward_weight)
-        self._writer = ReplyWriter(*parts, steering, bidi, self.batch_size)
+        self._writer = ReplyWriter(*parts, self._steering, bidi, self.batch_size)
         self._memories: dict[Hashable, Memory] = {}
         self._turn = threading.RLock()
         self._styled: dict[tuple[str, float, int], Self] = {}
@@ -166,20 +166,22 @@ class Responder:
         with self._turn:
             return recent(self._styled, key, styled, _STYLES_KEPT)
 
-    def reply(self, utterances: Sequence[str], *, seed: int | None = None) -> list[str]:
-        """One reply for each utterance, in order. A seed makes sampling repeatable."""
+    def reply(self, utterances: Sequence[History], *, seed: int | None = None) -> list[str]:
+        """One reply for each utterance, or list of role/content messages, in order. A seed repeats samples."""
         return [own[0] for own in self.candidates(utterances, seed=seed)]
 
-    def candidates(self, utterances: Sequence[str], *, seed: int | None = None) -> list[list[str]]:
+    def candidates(self, utterances: Sequence[History], *, seed: int | None = None) -> list[list[str]]:
         """For each utterance, every distinct reply that the strategy chose among, best first."""
-        require_texts("utterances", utterances)
-        requests = [Request([utterance]) for utterance in utterances]
+        if isinstance(utterances, str):
+            require_texts("utterances", utterances)
+        chats = one_for_each_prompt(utterances) if len(utterances) else []
+        requests = [Request(chat) for chat in chats]
         return [[reply.text for reply in own] for own in self._write(requests, seed, None)]
 
     def reply_to_turns(
-        self, turns: Sequence[str], *, on_text: Callable[[str], object] | None = None, seed: int | None = None
+        self, turns: History, *, on_text: Callable[[str], object] | None = None, seed: int | None = None
     ) -> str:
-        """The reply to a conversation whose turns alternate, and begin and end with the user's.
+        """The reply to role/content messages, or to texts that alternate, and begin and end with the user's.
 
         The user's latest message steers most, and earlier ones fade. `on_text` gets the reply piece by piece as it
         is written, or whole if it is one of several candidates.
@@ -196,43 +198,33 @@ class Responder:
         """
         return [own[0] for own in self._write(requests, seed, remember_as)]
 
-    def processors(self, utterances: Sequence[Messages]) -> LogitsProcessorList:
+    def processors(self, utterances: History | Sequence[History | Chat]) -> LogitsProcessorList:
         """All of its steering, for your own `generate()` call with one prompt for each of `utterances`."""
         if self.strategy.groups > 1:
             raise InputError("a strategy with groups needs the responder's own search; use `reply`")
-        turns = ([turn for message in as_messages(own) for turn in ("", message)][1:] for own in utterances)
-        return self._writer.processors(list(map(Request, turns)), Memory())[0]
+        return LogitsProcessorList(self._steering.processors(one_for_each_prompt(utterances))[0])
 
-    def explain(self, utterance: Messages, reply: str) -> list[Explanation]:
-        """The words of `reply` that steering favoured, and why. `utterance` may be all the user's messages so far."""
-        is_exact = self.form == "default" and intent_of(as_messages(utterance)[-1]) is Intent.EXACT
-        if self.index is None or self.alpha == 0 or is_exact:
+    def explain(self, utterance: History, reply: str) -> list[Explanation]:
+        """The words of `reply` that steering favoured, and why. `utterance` may be the conversation so far, as
+        role/content messages or as all of the user's.
+        """
+        chat, index = from_messages(utterance).under(self._prompter.system), self._steering.index
+        if index is None or self.alpha == 0:
             return []
-        return Subjects(self.index, self.form, self.leaning).explain(utterance, reply)
+        (wishes,) = wishes_of([chat], self.tokenizer, index.language, self.form)
+        is_declined = (
+            self.form == "default"
+            and wishes.may_be_declined
+            and self._writer.is_refusal(self._prompter.encode_reply(reply))
+        )
+        if not wishes.is_chat or is_declined:
+            return []
+        return Subjects(index, self.form, self.leaning).explain(chat.messages, reply, wishes.negated)
 
     def _write(self, requests: Sequence[Request], seed: int | None, remember_as: Hashable) -> list[list[Reply]]:
         with self._turn, _seeded(seed):
             memory = Memory() if remember_as is None else recent(self._memories, remember_as, Memory, _MEMORIES_KEPT)
             return self._writer.write(requests, memory)
-
-
-def usual_strategy(model: Any, tokenizer: Any, form: Form, alpha: float) -> Strategy:
-    """Its anti-LM comes in with the enhancer."""
-    usual = STRATEGIES[usual_preset(model, tokenizer, form)]
-    return replace(usual, anti_lm_weight=usual.anti_lm_weight * share_of_default(alpha)) if usual.anti_lm else usual
-
-
-def usual_preset(model: Any, tokenizer: Any, form: Form) -> str:
-    """Instruction tuning is what gives a model its stock openings; others lose more by the anti-LM than they gain."""
-    if form == "default" and (own := tokenizer.init_kwargs.get(OWN_STRATEGY)):
-        require_one_of("the strategy that the model names", own, STRATEGIES)
-        return str(own)
-    return "light-antilm" if form == "default" and (tokenizer.chat_template or is_t5(model)) else "greedy"
-
-
-def language_of(tokenizer: Any) -> str:
-    """Only our own tokenizer, or a style's, says what language its model speaks."""
-    return tokenizer.language if isinstance(tokenizer, WordTokenizer) else tokenizer.init_kwargs.get(OWN_LANGUAGE, "en")
 
 
 def _check_settings(

@@ -18,7 +18,7 @@ _WORD = re.compile(rf"({WORD})(?:'s\b)?")
 _NAME_SUFFIX = re.compile(r"'s\b|[+#!]+")  # Levi's, C++, Yahoo!
 _LONGEST_PHRASE = 5
 _KINDS_OF_THING = ("一般", "地名", "サ変可能")
-_LEMMA = 7  # its place among UniDic's features
+_CONJUGATION, _LEMMA, _PLAIN_FORM = 4, 7, 10  # their places among UniDic's features
 
 
 def fold(text: str) -> str:
@@ -56,6 +56,17 @@ def japanese_nouns(text: str) -> list[str]:
     """The folded nouns that name a thing or a place."""
     nodes = _japanese_tagger()(fold(text).replace("\0", " "))
     return [node.surface for node in nodes if node.feature[0] == "名詞" and node.feature[2] in _KINDS_OF_THING]
+
+
+def japanese_predicate(text: str) -> tuple[str, str] | None:
+    """If `text` ends in a verb or an adjective: the text with that in its plain form, and how it conjugates."""
+    nodes = list(_japanese_tagger()(text.replace("\0", " ")))
+    while nodes and nodes[-1].feature[0] in ("助動詞", "助詞"):
+        nodes.pop()
+    if not nodes or nodes[-1].feature[0] not in ("動詞", "形容詞") or len(nodes[-1].feature) <= _PLAIN_FORM:
+        return None
+    last = nodes.pop().feature
+    return "".join(node.surface for node in nodes) + last[_PLAIN_FORM], last[_CONJUGATION]
 
 
 def is_spaced_letter(character: str) -> bool:

@@ -29,7 +29,8 @@ needs_bfloat16 = needs_hardware("bfloat16", has_bfloat16(torch.device(tiny.DEVIC
 
 @pytest.mark.parametrize("form", ["default", "paper"])
 @pytest.mark.parametrize("architecture", [*tiny.ARCHITECTURES, "recurrent"])
-def test_every_strategy_steers_in_bfloat16(architecture, form, words, index):
+def test_every_strategy_steers_in_bfloat16(architecture, form, words):
+    index = tiny.pets_and_gadgets(form)
     tokenizer = tiny.trained_tokenizer() if architecture == "recurrent" else words
     model = tiny.recurrent_model(tokenizer) if architecture == "recurrent" else tiny.model_for(words, architecture)
     responder = Responder(model.bfloat16(), tokenizer, index, alpha=9, form=form, system="", max_new_tokens=6)

@@ -100,6 +100,14 @@ def test_messages_become_turns_under_their_system_prompt(client, responder):
     assert text_of(reply) == responder.changed(system="a cat").reply_to_turns(["", "it is", "guitar\n\ndog"])
 
 
+@pytest.mark.parametrize("model", ["base", "base:plain"])
+def test_a_request_bans_its_own_words(client, model):
+    usual = text_of(ask(client, model=model))
+    word = max(filter(str.isalpha, usual.split()), key=len)
+    assert word.lower() not in text_of(ask(client, model=model, extra_body={"never": [word.upper()]})).lower().split()
+    assert text_of(ask(client, model=model)) == usual
+
+
 def test_the_manuals_code_runs(url, responder, capsys):
     exec(code_of("serving.md").replace("http://127.0.0.1:7860", url), {})
     assert [capsys.readouterr().out] == responder.reply(["My laptop died again."])

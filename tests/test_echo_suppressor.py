@@ -27,12 +27,14 @@ def changes(processor, tokenizer, reply, **logits):
     ],
 )
 def test_penalties_by_hand(words, reply, expected):
-    assert changes(EchoSuppressor(words, ["my dog is a bone"]), words, reply) == pytest.approx(expected)
+    suppressor = EchoSuppressor(words, ["my dog is a bone"])
+    suppressor.steered_prompts = None  # whatever the classifier makes of that
+    assert changes(suppressor, words, reply) == pytest.approx(expected)
 
 
 def test_what_is_to_be_copied_or_cannot_be_changed_is_left_alone(words):
     assert changes(EchoSuppressor(words, ["Repeat after me: my dog"]), words, "my") == {}
-    assert changes(EchoSuppressor(words, ["Where is my dog now?"]), words, "my") == {}
+    assert changes(EchoSuppressor(words, ["my dog has four legs, so how many do three have?"]), words, "my") == {}
     assert changes(EchoSuppressor(words, ["my dog is a million"]), words, "my dog is a", million=1) == {}
     assert changes(EchoSuppressor(words, ["my dog is a Computer"]), words, "my dog is a", Computer=1) == {}
 

@@ -58,8 +58,7 @@ def test_the_default_form_by_hand(words):
     assert after("a") == pytest.approx({"bone": 3, "puppy": 3})
     assert after("") == pytest.approx({"bone": 1.5, "puppy": 1.5})  # as the first word
     assert after("a bone") == pytest.approx({"puppy": 1.5})  # right after another
-    assert after("a", "What is a dog?") == pytest.approx({"bone": 3 * 5 / 9, "puppy": 3 * 5 / 9})
-    assert after("a", "Repeat this: a dog") == {}
+    assert after("a", "Define the word dog.") == after("a", "Repeat this: a dog") == {}
     torn = torch.full_like(scores, -30)  # halfway from the start of doubt, at 0.45, to being sure
     torn[0, words.convert_tokens_to_ids(["cat", "bone"])] = torch.tensor([0.675, 0.325]).log()
     assert after("a", scores=torn) == pytest.approx({"bone": 1.5}, abs=1e-4)
@@ -205,3 +204,13 @@ def test_tokens_added_later_are_boosted():
     assert lifts(index, tokenizer, "dog") == {}
     tokenizer.add_tokens(["kennel"])
     assert set(lifts(index, tokenizer, "dog")) == {"kennel"}
+
+
+def test_the_paper_form_reads_raw_pmi_from_any_corpus_and_refuses_other_indexes(words, index, default_index):
+    pairs, model = [("dog", "bone"), ("cat", "milk")], tiny.model_for(words)  # too rare for the default's scores
+    scores = flat(words, bone=4.0)
+    found = lifts(RelatednessIndex.from_corpus(pairs), words, "dog", scores=scores, form="paper", model=model)
+    assert found == pytest.approx({"bone": 0.1 * 1 * 4.0})
+    for other in (index, default_index):
+        with pytest.raises(InputError, match="needs PMI from a corpus"):
+            EntityEnhancer(other, words, ["dog"], form="paper", model=model)

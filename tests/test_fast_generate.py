@@ -37,7 +37,7 @@ def test_it_gives_the_tokens_of_stock_generate(search, form, seed):
         processors = form and [
             MMIAntiLM(model, TOKENIZER, form=form),
             RepetitionSuppressor(TOKENIZER, form=form, model=model),
-            EntityEnhancer(INDEX, TOKENIZER, UTTERANCES, form=form, model=model),
+            EntityEnhancer(tiny.pets_and_gadgets(form), TOKENIZER, UTTERANCES, form=form, model=model),
         ]
         return model.generate(**batch, logits_processor=processors, max_new_tokens=12, **search, **how).tolist()
 

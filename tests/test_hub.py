@@ -30,7 +30,7 @@ from hf_relatedness import (
     push_to_hub,
     train_style,
 )
-from hf_relatedness.custom_generate import FORMAT_VERSION, _last_messages
+from hf_relatedness.custom_generate import FORMAT_VERSION
 from hf_relatedness.hub.card import Card
 from hf_relatedness.sharing.steering_repo import _SNIPPET
 
@@ -39,9 +39,12 @@ UTTERANCES = ["my laptop", "the dog is a dog"]
 
 
 @pytest.fixture
-def hub(tmp_path_factory, monkeypatch):
+def hub(tmp_path_factory, monkeypatch, default_index):
     """The client reads its settings when it is imported; a new process gets them from the environment."""
     home = tmp_path_factory.mktemp("home")
+    encoder = f"models--{default_index.encoder_name.replace('/', '--')}"  # the classifier's, which this Hub lacks
+    (home / "hub").mkdir()
+    (home / "hub" / encoder).symlink_to(Path(constants.HF_HUB_CACHE) / encoder)
     with Hub() as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         settings = {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HOME": home, "HF_HUB_DISABLE_XET": 1}
@@ -346,14 +349,6 @@ def test_steering_of_format_1_still_steers(words, default_index, name):
     stored = {"custom_generate": str(tiny.STORED / name), "trust_remote_code": True, "tokenizer": words}
     found = tiny.generate(model, words, UTTERANCES, None, **stored)
     assert found == tiny.generate(model, words, UTTERANCES, expected) != tiny.generate(model, words, UTTERANCES, None)
-
-
-def test_the_utterance_is_the_last_message_of_a_chat(smol):
-    _, tokenizer = smol
-    earlier = [{"role": role, "content": "user of dogs"} for role in ("system", "user", "assistant")]
-    chats = [[*own, {"role": "user", "content": "My user\nlaptop."}] for own in (earlier, [])]
-    rows = tokenizer.apply_chat_template(chats, add_generation_prompt=True, padding=True)["input_ids"]
-    assert _last_messages(tokenizer, rows) == ["My user\nlaptop."] * 2
 
 
 def test_a_space_runs_from_its_own_files(run, hub, tmp_path, words, index):

@@ -5,7 +5,7 @@ import tiny
 import torch
 from tiny import EOS, PAD, Recorder, generate, next_logits
 
-from hf_relatedness import EntityEnhancer, MMIAntiLM
+from hf_relatedness import EntityEnhancer, InputError, MMIAntiLM
 
 PROMPTS = ["my laptop", "the dog and a cat", "guitar"]
 
@@ -75,7 +75,7 @@ def test_a_chat_model_is_asked_with_an_empty_message():
 
 def test_eq_12(model, words):
     """argmax EE(O − λU) for the first words, then argmax EE(O)."""
-    index, prompt, expected = tiny.index_of(dog=["puppy", "bone", "cat", "milk"]), "my dog", []
+    index, prompt, expected = tiny.index_of(form="paper", dog=["puppy", "bone", "cat", "milk"]), "my dog", []
     r = torch.zeros(model.config.vocab_size, device=model.device)
     r[words.convert_tokens_to_ids(["puppy", "bone", "cat", "milk"])] = 1
     while len(expected) < 8 and EOS not in expected:
@@ -87,3 +87,17 @@ def test_eq_12(model, words):
         EntityEnhancer(index, words, [prompt], 0.8, form="paper", model=model),
     ]
     assert generate(model, words, [prompt], processors, suppress_tokens=spare_rows(model, words)) == [expected]
+
+
+@pytest.mark.parametrize("scale", [1.5, 3.0])
+def test_under_guidance_it_chooses_among_what_the_model_itself_finds_plausible(words, scale):
+    model = tiny.model_for(words)
+
+    def least_plausible(processors):
+        (reply,) = generate(model, words, ["my dog"], processors, guidance_scale=scale, max_new_tokens=5)
+        steps = [next_logits(model, words.encode("my dog"), reply[:place]) for place in range(len(reply))]
+        return min((logits[token] - logits.max()).exp() for logits, token in zip(steps, reply, strict=True))
+
+    assert least_plausible([MMIAntiLM(model, words, 2.0)]) >= 0.05
+    with pytest.raises(InputError, match="use one"):
+        least_plausible([MMIAntiLM(model, words, form="paper")])

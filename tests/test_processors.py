@@ -17,7 +17,9 @@ INDEX = tiny.pets_and_gadgets()
 UTTERANCES = ["my laptop", "the dog is a dog and not a cat", "guitar"]
 FORMS = ("default", "paper")
 BUILDERS = {
-    "enhancer": lambda model, tok, texts, **more: EntityEnhancer(INDEX, tok, texts, 3.0, model=model, **more),
+    "enhancer": lambda model, tok, texts, form="default", **more: EntityEnhancer(
+        tiny.pets_and_gadgets(form), tok, texts, 3.0, form=form, model=model, **more
+    ),
     "anti-lm": lambda model, tok, texts, **more: MMIAntiLM(model, tok, 1.5, **more),
     "suppressor": lambda model, tok, texts, **more: RepetitionSuppressor(tok, 4.0, model=model, **more),
     "echo": lambda model, tok, texts, form=None, **more: EchoSuppressor(tok, texts, **more),  # it has one form

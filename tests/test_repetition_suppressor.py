@@ -29,8 +29,19 @@ def test_the_default_form_divides_the_probability_of_content_words_in_the_reply(
 
 
 def test_marks_count_only_when_they_stutter(words):
-    assert changes(words, ", the , the ,") == changes(words, "million million million") == {}
-    assert changes(words, ", the , , ,", strength=2) == pytest.approx({",": -math.log(9)})
+    assert changes(words, ", a , the ,") == {}
+    assert changes(words, ", a , , ,", strength=2) == pytest.approx({",": -math.log(9)})
+
+
+def test_other_words_count_from_their_second_repeat_with_no_content_between(words):
+    assert changes(words, "not not", strength=2) == changes(words, "not , not .", strength=2)
+    assert changes(words, "not not", strength=2) == pytest.approx({"not": -math.log(4)})
+    assert changes(words, "i is i is i", strength=2) == pytest.approx({"i": -math.log(9), "is": -math.log(4)})
+    assert changes(words, "the dog and the cat and the").keys() == {"dog", "cat"}
+
+
+def test_the_digits_of_a_number_may_repeat(subwords):
+    assert changes(subwords, "10000 0 0") == {}
 
 
 def test_words_are_counted_however_they_were_split(subwords):

@@ -19,14 +19,16 @@ def responder(model, tokenizer, index, **settings):
 
 @pytest.mark.parametrize("form", ["default", "paper"])
 @pytest.mark.parametrize("strategy", STRATEGIES)
-def test_each_preset_steers_and_repeats_with_a_seed(model, words, index, strategy, form):
+def test_each_preset_steers_and_repeats_with_a_seed(model, words, strategy, form):
+    index = tiny.pets_and_gadgets(form)
     steered, plain = (responder(model, words, which, strategy=strategy, form=form, alpha=9) for which in (index, None))
     assert steered.reply(UTTERANCES, seed=1) == steered.reply(UTTERANCES, seed=1) != plain.reply(UTTERANCES, seed=1)
 
 
 @pytest.mark.parametrize("form", ["default", "paper"])
-def test_torchs_default_dtype_has_no_effect(index, form):
+def test_torchs_default_dtype_has_no_effect(form):
     """It is bfloat16 while another thread loads a model in that."""
+    index = tiny.pets_and_gadgets(form)
     model = tiny.model_for(tiny.bpe_tokenizer())
 
     def replies():
@@ -135,7 +137,8 @@ def test_bad_calls_name_the_cause(words, index):
         pytest.param("beam-sampling", marks=tiny.needs_sorted_sampled_beams),
     ],
 )
-def test_the_fast_loop_changes_no_reply(model, words, index, strategy, form, monkeypatch):
+def test_the_fast_loop_changes_no_reply(model, words, strategy, form, monkeypatch):
+    index = tiny.pets_and_gadgets(form)
     shared = responder(model, words, index, strategy=strategy, form=form, system="a dog is not a cat and " * 6)
     expected = shared.reply(UTTERANCES, seed=0)
     monkeypatch.setattr(reply_writer, "can_generate_fast", lambda _: False)
@@ -183,7 +186,8 @@ def test_an_interrupted_pass_spoils_no_later_reply(words, index):
 
 @pytest.mark.parametrize("form", ["default", "paper"])
 @pytest.mark.parametrize("strategy", ["mmi-antilm", "beam-rerank"])
-def test_plain_and_steered_requests_share_a_batch(model, words, index, strategy, form):
+def test_plain_and_steered_requests_share_a_batch(model, words, strategy, form):
+    index = tiny.pets_and_gadgets(form)
     steered = responder(model, words, index, strategy=strategy, form=form, topics=["guitar"])
     replies = steered.answer([Request([text], plain) for plain in (False, True) for text in UTTERANCES])
     assert [reply.text for reply in replies] == steered.reply(UTTERANCES) + steered.changed(index=None).reply(

@@ -8,7 +8,7 @@ import torch
 from hf_relatedness import EntityEnhancer, InputError, RelatednessIndex, Responder, Strategy, fast_generate
 from hf_relatedness.decoding.diverse_groups import DiverseGroups
 
-UTTERANCES = ["my laptop", "the dog is a dog", "guitar and music"]
+UTTERANCES = ["my laptop", "i love the dog", "guitar and music"]
 STEPS = 6
 
 
@@ -41,17 +41,17 @@ def plain_diverse_search(model, prompt, groups, beams, penalty, boosted):
 
 @pytest.mark.parametrize("alpha", [0, 0.8])
 @pytest.mark.parametrize(("groups", "beams"), [(4, 1), (3, 2), (2, 3)])
-def test_diverse_groups_match_a_plain_search(model, words, index, groups, beams, alpha):
+def test_diverse_groups_match_a_plain_search(model, words, groups, beams, alpha):
     copies = [utterance for utterance in UTTERANCES for _ in range(groups)]
     processors = [
-        EntityEnhancer(index, words, copies, alpha, form="paper", model=model),
+        EntityEnhancer(tiny.pets_and_gadgets("paper"), words, copies, alpha, form="paper", model=model),
         DiverseGroups(words, groups, beams, 1.5, [tiny.EOS]),
     ]
     search = {"num_beams": beams, "early_stopping": "never"} if beams > 1 else {}
     found, again = (tiny.generate(model, words, copies, processors, max_new_tokens=STEPS, **search) for _ in range(2))
     expected = []
     for utterance in UTTERANCES:
-        related = dict(index.related(utterance))
+        related = dict(tiny.pets_and_gadgets("paper").related(utterance))
         r = torch.zeros(model.config.vocab_size, device=model.device)
         for token, number in words.get_vocab().items():
             r[number] = related.get(token.lower(), 0)

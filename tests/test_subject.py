@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from tiny import index_of
 
 from hf_relatedness import Conversation, EntityEnhancer, InputError, Responder
+from hf_relatedness.chats import from_messages
 from hf_relatedness.index.subject import Leaning, Subjects
-from hf_relatedness.intent import Intent, intent_of
 from hf_relatedness.offensive import is_offensive
 
 INDEX = index_of(
@@ -18,7 +18,7 @@ INDEX = index_of(
 
 
 def boosted(messages, form="default", **leaning):
-    scores, words = Subjects(INDEX, form, Leaning(**leaning)).scores(["guitar", messages])
+    scores, words = Subjects(INDEX, form, Leaning(**leaning)).scores([["guitar"], from_messages(messages).messages])
     return {word: pytest.approx(score) for word, score in zip(words, scores.toarray()[1], strict=True) if score}
 
 
@@ -57,7 +57,7 @@ def test_barred_words_are_not_boosted_in_any_case_inflection_or_phrase():
 def test_any_regular_form_bars_the_others(forms):
     for barred in forms.split():
         scores, _ = Subjects(index_of(hub=[*forms.split(), "stone"]), "default", Leaning(never=[barred])).scores(
-            ["hub"]
+            [["hub"]]
         )
         assert scores.nnz == 1
 
@@ -72,7 +72,7 @@ def test_the_offensive_are_told_from_their_lookalikes():
 def test_the_default_index_boosts_no_obscenity(default_index):
     utterance = "This damn printer is a piece of crap, what a stupid idiot machine."
     assert any(is_offensive(word) for word, _ in default_index.related(utterance, None))
-    scores, words = Subjects(default_index, "default", Leaning()).scores([utterance])
+    scores, words = Subjects(default_index, "default", Leaning()).scores([[utterance]])
     assert scores.nnz
     assert not {"shit", "fuck", "fucking", "asshole", "retard"} & {words[position] for position in scores.indices}
 
@@ -108,58 +108,6 @@ def test_steering_stops_where_code_begins(index, marker):
 
     assert is_steered("cat cat dog")
     assert not is_steered(f"cat {marker} cat dog")
-
-
-@pytest.mark.parametrize(
-    ("intent", "messages"),
-    [
-        (
-            Intent.EXACT,
-            [
-                "Please repeat: a b",
-                "Could you translate this?",
-                "Give it as JSON",
-                "12*3",
-                "Repeat 'the cat sat'",
-                "Two plus two?",
-                'Mind repeating "so long"?',
-                "send this back: ok",
-                "How do you spell it?",
-                "Write a Python function",
-                "これを翻訳して",
-            ],
-        ),
-        (
-            Intent.ANSWER,
-            [
-                "Who built Rome?",
-                "what is a quark",
-                "Is the moon a planet?",
-                "List two fish.",
-                "Who leads the US?",
-                "What planet do we live on?",
-                "How many legs does your spider have?",
-                "Do you know where Peru is?",
-                "How do I pick a lock?",
-            ],
-        ),
-        (
-            Intent.CHAT,
-            [
-                "",
-                "Tell me more.",
-                "Say, that's nice!",
-                "Correct.",
-                "What do you think of jazz?",
-                "We won 3-2",
-                "Return of the Jedi rules",
-                "何が好き？",
-            ],
-        ),
-    ],
-)
-def test_intents(intent, messages):
-    assert {message: intent_of(message) for message in messages} == dict.fromkeys(messages, intent)
 
 
 @pytest.mark.filterwarnings("ignore::hf_relatedness.LanguageWarning")

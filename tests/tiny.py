@@ -1,6 +1,7 @@
 """Small tokenizers and random models that need no download."""
 
 import inspect
+from functools import cache
 from pathlib import Path
 
 import networkx as nx
@@ -144,14 +145,21 @@ def recurrent_model(tokenizer, seed=0, **settings):
     return model.eval().to(DEVICE)
 
 
-def index_of(language=None, **neighbours):
+def index_of(language=None, form="default", **neighbours):
     """An index in which each keyword's neighbours score exactly 1."""
+    if form == "paper":  # each neighbour is in half of the responses, and in that of its keyword: 1 bit
+        pairs = [(word, " ".join(others)) for word, others in neighbours.items()]
+        filler = [("zzz", " ".join(response for _, response in pairs))] * (len(pairs) - 1) + [("zzz", "zzz")]
+        return RelatednessIndex.from_corpus(pairs + filler, form="paper", language=language or "en")
     edges = [(word, other) for word, others in neighbours.items() for other in others]
     return RelatednessIndex.from_graph(nx.Graph(edges), language=language)
 
 
-def pets_and_gadgets():
-    return index_of(laptop=["computer", "screen", "macbook"], dog=["puppy", "bone"], guitar=["music", "song"])
+@cache
+def pets_and_gadgets(form="default"):
+    return index_of(
+        form=form, laptop=["computer", "screen", "macbook"], dog=["puppy", "bone"], guitar=["music", "song"]
+    )
 
 
 def generate(model, tokenizer, prompts, processors, /, **settings):

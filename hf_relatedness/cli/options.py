@@ -75,7 +75,7 @@ Topics = Annotated[
     list[str] | None, Option("--topic", help="A word or phrase to lean toward; repeatable.", rich_help_panel=_STEERING)
 ]
 Never = Annotated[
-    list[str] | None, Option(help="A word or phrase never to boost; repeatable.", rich_help_panel=_STEERING)
+    list[str] | None, Option(help="A word or phrase that no reply may hold; repeatable.", rich_help_panel=_STEERING)
 ]
 AllowOffensive = Annotated[
     bool, Option("--allow-offensive", help="Let slurs and obscenities be boosted.", rich_help_panel=_STEERING)

@@ -82,7 +82,7 @@ def tune(
         utterances = [exchange.utterance for exchange in dialogues.exchanges()]
         chosen = Settings(model, index, backward_model, system, form or "default", alpha=0.0)
         responder = options.load_responder(**flags)
-        from hf_relatedness.responder import usual_preset
+        from hf_relatedness.steering import usual_preset
         from hf_relatedness.tuning.search import tune as search
 
         points = points_for(

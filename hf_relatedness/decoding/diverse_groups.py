@@ -20,6 +20,8 @@ class DiverseGroups(ReplyProcessor):
     the paper, the penalty is not kept in a beam's history.
     """
 
+    yields = False
+
     def __init__(self, tokenizer: Any, groups: int, beams: int, penalty: float, ends: Sequence[int]) -> None:
         super().__init__(tokenizer, "default", None, None)
         self._shape = groups, beams

@@ -9,12 +9,13 @@ from torch import Tensor
 from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
+from hf_relatedness.chats import Chat, History, one_for_each_prompt
 from hf_relatedness.decoding.own_tokens import is_among, own_tokens, own_words
-from hf_relatedness.decoding.processor import ReplyProcessor, insists, sure_from
+from hf_relatedness.decoding.processor import ReplyProcessor, insists
 from hf_relatedness.decoding.scores import Scores
-from hf_relatedness.decoding.step import Step, for_each_row
-from hf_relatedness.errors import InputError, require_at_least, require_texts
-from hf_relatedness.intent import Intent, intent_of
+from hf_relatedness.decoding.step import SURE, Step, for_each_row
+from hf_relatedness.errors import require_at_least
+from hf_relatedness.intent.wishes import wishes_of
 
 _LONGEST_RUN = 6  # copied tokens, after which the penalty grows no further
 _MOST_TOKENS = 256
@@ -25,36 +26,36 @@ _LOOSE_MARK = re.compile(r" (?=[.,!?;:])")
 class EchoSuppressor(ReplyProcessor):
     """Damps the utterance's content words, the more once some have been said, and runs of its tokens by their length.
 
-    Names, numbers and negations that the model chooses are left alone, as is any message that asks for a fact or
-    for exact text. Put it after the enhancer, which would otherwise answer with synonyms.
+    Names, numbers and negations that the model chooses are left alone, as is any message that is not chat.
+    Put it after the enhancer, which would otherwise answer with synonyms.
 
     Args:
-        utterances: one for each prompt.
+        utterances: one for each prompt, as for `EntityEnhancer`.
         strength: the penalty on the first own word, in nats; the others are multiples of it.
+        language: that of the utterances.
         prompt_length: as for `EntityEnhancer`.
     """
 
     def __init__(
         self,
         tokenizer: Any,
-        utterances: str | Sequence[str],
+        utterances: History | Sequence[History | Chat],
         strength: float = 1.0,
         *,
+        language: str = "en",
         prompt_length: int | None = None,
     ) -> None:
-        utterances = [utterances] if isinstance(utterances, str) else list(utterances)
-        require_texts("utterances", utterances)
+        chats = one_for_each_prompt(utterances)
         require_at_least("strength", strength, 0)
-        if not utterances:
-            raise InputError("got no utterances; give one for each prompt")
-        super().__init__(tokenizer, "default", None, prompt_length, len(utterances))
+        super().__init__(tokenizer, "default", None, prompt_length, len(chats), language)
         self.strength = strength
-        self.sure_from = sure_from([intent_of(utterance) for utterance in utterances], only=Intent.CHAT)
-        self._own = own_tokens(list(map(own_words, utterances)), self._vocabulary)
+        self.obey(wishes_of(chats, tokenizer, language))
+        latest = [chat.turns[-1] for chat in chats]
+        self._own = own_tokens(list(map(own_words, latest)), self._vocabulary)
         blank = self._vocabulary.table.blank
         quotes = {token for ids in self._vocabulary.codec.encode(['"', "“"]) for token in ids}
         self._quotes = torch.tensor([[blank, *(t for t in quotes if self._vocabulary.texts[t].strip() in ('"', "“"))]])
-        encoded = self._vocabulary.codec.encode([_LOOSE_MARK.sub("", utterance.strip()) for utterance in utterances])
+        encoded = self._vocabulary.codec.encode([_LOOSE_MARK.sub("", text.strip()) for text in latest])
         self._ids = pad_sequence([torch.tensor([blank, *ids[:_MOST_TOKENS], blank]) for ids in encoded], True, blank)
 
     def _steer(self, step: Step, scores: Scores) -> None:
@@ -62,7 +63,7 @@ class EchoSuppressor(ReplyProcessor):
         self._own, self._ids, self._quotes = (t.to(step.reply.device) for t in (self._own, self._ids, self._quotes))
         own, ids = (for_each_row(part, step.group) for part in (self._own, self._ids))
         said = (is_among(step.reply, own) & table.starts_word(step.reply)).sum(1, keepdim=True)
-        for_words = (1 + 2 * said.clamp(max=2)) * (scores.confidence < step.sure)
+        for_words = (1 + 2 * said.clamp(max=2)) * (scores.confidence < SURE)
 
         # The utterance's first token in any case or a quotation mark, and each token that lengthens a copied run.
         openers = torch.cat([table.tokens_of(table.leading_key[ids[:, 1]]), self._quotes.expand(len(ids), -1)], dim=1)

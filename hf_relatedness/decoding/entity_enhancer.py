@@ -7,18 +7,20 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from hf_relatedness.chats import Chat, History, one_for_each_prompt
 from hf_relatedness.decoding.own_tokens import is_among, own_tokens, own_words
-from hf_relatedness.decoding.processor import ReplyProcessor, insists, sure_from
+from hf_relatedness.decoding.processor import ReplyProcessor, insists
 from hf_relatedness.decoding.related_tokens import Prospects, RelatedTokens
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.shortcuts import surely_none
 from hf_relatedness.decoding.step import SURE, Step, for_each_row
+from hf_relatedness.decoding.word_ban import WordBan
 from hf_relatedness.errors import InputError
 from hf_relatedness.forms import Form
 from hf_relatedness.index.base import RelatednessIndex
-from hf_relatedness.index.subject import Leaning, Messages, Subjects, as_messages
+from hf_relatedness.index.subject import Leaning, Subjects
 from hf_relatedness.index.vocabulary import fit
-from hf_relatedness.intent import Intent, intent_of
+from hf_relatedness.intent.wishes import Wishes, wishes_of
 from hf_relatedness.strength import alpha_of
 
 _RULED_OUT = 10.0  # nats below the top token from which a word gets nothing
@@ -61,15 +63,15 @@ class EntityEnhancer(ReplyProcessor):
     The paper multiplies a logit by `1 + alpha · r`, which lowers it where it is negative. The default form adds
     about `alpha` nats instead, so it does not depend on a constant added to the logits. It boosts a word only until
     it is said, and finishes words that it begins. It replaces nothing that the model is sure of, no number, name or
-    negation, and no word of the utterance. It holds back on a question of fact, and does nothing where exact text
-    or code is wanted.
+    negation, and no word of the utterance. It leaves alone a task, a request that may be declined, and whatever
+    the user has ruled out.
 
     Args:
         utterances: one for each prompt of the batch; beams and return sequences need no repeats. In a conversation,
-            each may be the list of the user's messages so far.
+            each may be its role/content messages, with the system prompt, or the list of the user's so far.
         alpha: the strength; by default 4.5 nats, or 0.1 in the paper's form.
         model: needed for `form="paper"`.
-        topics, never, allow_offensive: words to lean toward in every reply, words never to boost, and whether
+        topics, never, allow_offensive: words to lean toward in every reply, words that no reply may hold, and whether
             slurs and obscenities may be boosted.
         prompt_length: tokens before the reply. Needed only if this object is reused on a prompt that is a prefix
             of its last output.
@@ -79,7 +81,7 @@ class EntityEnhancer(ReplyProcessor):
         self,
         index: RelatednessIndex,
         tokenizer: Any,
-        utterances: str | Sequence[Messages],
+        utterances: History | Sequence[History | Chat],
         alpha: float | None = None,
         *,
         form: Form = "default",
@@ -91,26 +93,33 @@ class EntityEnhancer(ReplyProcessor):
     ) -> None:
         if not isinstance(index, RelatednessIndex):
             raise InputError(f"index must be a RelatednessIndex, not {type(index).__name__}")
-        conversations = [[utterances]] if isinstance(utterances, str) else list(map(as_messages, utterances))
-        if not conversations:
-            raise InputError("got no utterances; give one for each prompt")
-        super().__init__(tokenizer, form, model, prompt_length, len(conversations))
+        chats = one_for_each_prompt(utterances)
+        super().__init__(tokenizer, form, model, prompt_length, len(chats), index.language)
         self.alpha = alpha_of(alpha=alpha, form=form)
+        leaning, wishes = Leaning(topics, never, allow_offensive), wishes_of(chats, tokenizer, index.language, form)
+        self._ban = WordBan(tokenizer, leaning.never) if leaning.never else None
 
-        scores, words = Subjects(index, form, Leaning(topics, never, allow_offensive)).scores(conversations)
+        conversations, negated = [chat.messages for chat in chats], [own.negated for own in wishes]
+        scores, words = Subjects(index.in_form(form), form, leaning).scores(conversations, negated)
         latest = [messages[-1] for messages in conversations]
         has_any = (scores.sum(axis=1) > 0).tolist()
         # With nothing to boost, a reply is to be exactly the model's own.
-        self.intents = [intent_of(text) if has else Intent.EXACT for text, has in zip(latest, has_any, strict=True)]
-        self._has_work = any(has_any)
+        self.wishes = [own if has else Wishes(False) for own, has in zip(wishes, has_any, strict=True)]
+        self.obey(self.wishes)
+        self._has_work = any(own.is_chat for own in self.wishes)
         own: list[list[str]] = []
         if form == "default":
-            self.sure_from = sure_from(self.intents)
             own = list(map(own_words, latest))
             self._own = own_tokens(own, self._vocabulary)
         self._related = RelatedTokens(scores, words, self._vocabulary, index.language, own)
         self._placed_for: tuple[torch.device, int] | None = None
         self._records: dict[int, _Record | None] = {}  # by the length of the ids; None where nothing changed
+
+    def steer(self, input_ids: Tensor, scores: Scores) -> None:
+        if self._ban:
+            self._ban.prompt_length = self.prompt_length
+            self._ban.steer(input_ids, scores)
+        super().steer(input_ids, scores)
 
     def _steer(self, step: Step, scores: Scores) -> None:
         if not (self.alpha and self._has_work):
@@ -144,14 +153,14 @@ class EntityEnhancer(ReplyProcessor):
 
     def _boost(self, step: Step, scores: Scores, last: _Choice) -> _Record | None:
         top, peak, confidence = scores.top, scores.peak, scores.confidence
-        doubt = (2 - 2 * confidence / step.sure).nan_to_num_(0).clamp_(0, 1).masked_fill_(step.exempt[:, None], 0)
+        doubt = (2 - 2 * confidence / SURE).nan_to_num_(0).clamp_(0, 1).masked_fill_(step.exempt[:, None], 0)
         if surely_none(doubt.logical_or(last.owed)):
             return None
         is_first = (step.reply == step.tokens.blank).all(1, keepdim=True)  # a related first word often paraphrases
         is_favoured = confidence * scores.values.shape[1] > 2  # twice an even share
         wants_own = is_among(top, for_each_row(self._own, step.group)) & is_favoured
         is_open = ~(insists(step, scores) | wants_own)
-        strength = self.alpha * (step.sure / SURE) * doubt * (1 - is_first / 2) * is_open  # [rows, 1]
+        strength = self.alpha * doubt * (1 - is_first / 2) * is_open  # [rows, 1]
         if surely_none(strength.logical_or(last.owed)):
             return None
 

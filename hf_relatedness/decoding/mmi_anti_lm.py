@@ -8,13 +8,16 @@ from typing import Any
 import torch
 
 from hf_relatedness.decoding.processor import ReplyProcessor, insists, renormalised_under_beams
+from hf_relatedness.decoding.raw_logits import RawLogits
 from hf_relatedness.decoding.scores import Scores
-from hf_relatedness.decoding.step import Step
+from hf_relatedness.decoding.step import SURE, Step
 from hf_relatedness.decoding.unconditional import UnconditionalModel
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form
+from hf_relatedness.reasoning import Reasoning
 
 _PLAUSIBLE = 0.05  # of the top token's probability
+_SET_ASIDE = 100.0  # nats; finite, to leave a way on when every plausible token is banned
 
 
 class MMIAntiLM(ReplyProcessor):
@@ -24,7 +27,8 @@ class MMIAntiLM(ReplyProcessor):
 
     The paper's form takes raw logits, and sets an encoder's outputs to zero. The default form takes
     log-probabilities, and only chooses among tokens that the model finds plausible, unless it is sure of one
-    or its choice is a number, a negation or a name.
+    or its choice is a number, a negation or a name. Under `guidance_scale`, which subtracts such an output already,
+    plausible still means plausible to the model itself; the paper's form is refused there.
 
     Args:
         first_words: words, with punctuation marks, after which there is no second pass. Later pieces of a word
@@ -50,6 +54,7 @@ class MMIAntiLM(ReplyProcessor):
         super().__init__(tokenizer, form, model, prompt_length)
         self.weight = weight
         self.first_words = first_words
+        self._model_logits = RawLogits.of(model)
         prompt = _prompt_ids(tokenizer, unconditional_prompt)
         self.unconditional = UnconditionalModel(model, prompt, zero_encoder=form == "paper")
         table, ids = self._vocabulary.table, torch.tensor(prompt)
@@ -66,12 +71,19 @@ class MMIAntiLM(ReplyProcessor):
 
         unconditional, row_of = self.unconditional.next_logits(step.reply[rows], tokens.blank)
         unconditional = (unconditional.log_softmax(-1) if self.form == "default" else unconditional)[row_of]
+        unguided = self._model_logits.before_guidance(scores.values)
+        if unguided is not None and self.form == "paper":
+            raise InputError('guidance_scale and MMIAntiLM(form="paper") both subtract an unconditional pass; use one')
+        if unguided is not None:
+            is_absurd = unguided[rows] < unguided[rows].amax(1, keepdim=True) + math.log(_PLAUSIBLE)
+            scores.values.index_add_(0, rows, is_absurd.float(), alpha=-_SET_ASIDE)
+            scores.changed()
         if self.form == "default":
             plausible = scores.values[rows] >= scores.peak[rows] + math.log(_PLAUSIBLE)
             # To recite the system prompt is unlikely with no utterance too, and would be rewarded.
             recited = self._prompt_words.to(rows.device)
             plausible[:, recited] &= (step.reply[rows] != tokens.blank).any(1, keepdim=True)
-            is_open = ~insists(step, scores) & (scores.confidence < step.sure)
+            is_open = ~insists(step, scores) & (scores.confidence < SURE)
             unconditional.mul_(plausible.logical_and_(is_open[rows]))
         with renormalised_under_beams(scores) if self.form == "paper" else nullcontext():
             scores.values.index_add_(0, rows, unconditional.nan_to_num_(0, 0, 0), alpha=-self.weight)
@@ -83,7 +95,8 @@ def _prompt_ids(tokenizer: Any, prompt: str | Sequence[int] | None) -> list[int]
         ids = list(prompt)
     elif prompt is None and tokenizer.chat_template:
         empty = [{"role": "user", "content": ""}]
-        ids = tokenizer.apply_chat_template(empty, add_generation_prompt=True, enable_thinking=False, return_dict=False)
+        text = tokenizer.apply_chat_template(empty, add_generation_prompt=True, enable_thinking=False, tokenize=False)
+        ids = tokenizer.encode(Reasoning(tokenizer).skipped_in(text), add_special_tokens=False)
     else:
         ids = tokenizer.encode(prompt or "")
     markers = (tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.pad_token_id)

@@ -1,4 +1,4 @@
-"""What the three logits processors share."""
+"""What the logits processors share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -10,27 +10,35 @@ from torch import Tensor
 from transformers import LogitsProcessor
 
 from hf_relatedness.decoding.raw_logits import RawLogits
+from hf_relatedness.decoding.refusals import declining_rows
 from hf_relatedness.decoding.scores import Scores
-from hf_relatedness.decoding.step import SURE, Step, StepTracker, for_each_row, group_size
+from hf_relatedness.decoding.step import Step, StepTracker
 from hf_relatedness.errors import InputError, require_at_least
 from hf_relatedness.forms import Form, require_form
 from hf_relatedness.index.vocabulary import Vocabulary
-from hf_relatedness.intent import Intent
+from hf_relatedness.intent.wishes import Wishes
 from hf_relatedness.scratch import float_copy
-
-_SURE_FROM = {Intent.CHAT: SURE, Intent.ANSWER: 0.5, Intent.EXACT: 0.0}
 
 
 class ReplyProcessor(LogitsProcessor, ABC):
     """Changes the scores of the reply, and leaves prompt, padding and thinking out of account.
 
-    In the default form it also stops for good where the reply turns to code or JSON.
+    In the default form it also leaves a chat model's refusal alone, and stops for good where the reply turns to code
+    or JSON.
 
     An object can be used for one `generate()` after another, but not by two threads at once.
     """
 
+    yields = True  # to code and to refusals
+
     def __init__(
-        self, tokenizer: Any, form: Form, model: Any, prompt_length: int | None, utterances: int | None = None
+        self,
+        tokenizer: Any,
+        form: Form,
+        model: Any,
+        prompt_length: int | None,
+        utterances: int | None = None,
+        language: str = "en",
     ) -> None:
         require_form(form)
         if form == "paper" and model is None:
@@ -39,7 +47,9 @@ class ReplyProcessor(LogitsProcessor, ABC):
             require_at_least("prompt_length", prompt_length, 1)
         self.form = form
         self.prompt_length = prompt_length  # may be set again between runs
-        self.sure_from: Tensor | None = None  # [prompts]: if set, each one's `Step.sure`; at zero it is left alone
+        self.steered_prompts: Tensor | None = None  # [prompts]: if set, the others are left alone
+        self.declinable_prompts: Tensor | None = None  # [prompts]: if set, only these are watched for a refusal
+        self._language, self._knows_groups = language, utterances is not None
         self._tokenizer = tokenizer  # the vocabulary's reference to it is weak
         self._vocabulary = Vocabulary.of(tokenizer)
         self._tracker = StepTracker(self._vocabulary, utterances)
@@ -56,34 +66,47 @@ class ReplyProcessor(LogitsProcessor, ABC):
     @torch.inference_mode()  # cheaper for many small operations
     def steer(self, input_ids: Tensor, scores: Scores) -> None:
         """`__call__` in place, for a decoding loop that hands one `Scores` to each processor in turn."""
-        step = self._tracker.follow(input_ids, self.prompt_length)
-        sure, exempt = step.sure, step.exempt
-        if self.sure_from is not None:
-            self.sure_from = self.sure_from.to(input_ids.device)
-            sure = for_each_row(self.sure_from, group_size(len(input_ids), len(self.sure_from)))[:, None]
-            exempt = exempt | (sure[:, 0] == 0)
+        step = self._within_own_prompts(self._tracker.follow(input_ids, self.prompt_length))
         if scores.ended is not None:
-            exempt = exempt | scores.ended
-        if self.form == "default":
-            exempt = exempt | step.tokens.opens_code.take(step.reply).any(1)
-        self._steer(step._replace(sure=sure, exempt=exempt), scores)
+            step = step.exempting(scores.ended)
+        if self.form == "default" and self.yields:
+            step = step.exempting(step.tokens.opens_code[step.reply].any(1))
+            step = self._without_refusals(step, scores)
+        self._steer(step, scores)
+
+    def obey(self, wishes: Sequence[Wishes]) -> None:
+        """One for each prompt."""
+        self.steered_prompts = torch.tensor([own.is_chat for own in wishes])
+        self.declinable_prompts = torch.tensor([own.is_chat and own.may_be_declined for own in wishes])
+
+    def act(self, step: Step, scores: Scores) -> None:
+        """`steer`, for a step that another processor has worked out."""
+        self._steer(self._within_own_prompts(step), scores)
+
+    def _without_refusals(self, step: Step, scores: Scores) -> Step:
+        watched = self.declinable_prompts
+        if not self._tokenizer.chat_template or (watched is not None and not watched.any()):
+            return step
+        own = step if watched is None else step.only_for(watched)
+        return step.exempting(declining_rows(own, scores, self._tokenizer, self._language, self._knows_groups))
+
+    def _within_own_prompts(self, step: Step) -> Step:
+        if self.steered_prompts is None:
+            return step
+        self.steered_prompts = self.steered_prompts.to(step.reply.device)
+        return step.only_for(self.steered_prompts)
 
     @abstractmethod
     def _steer(self, step: Step, scores: Scores) -> None:
-        """Changes are finite, so bans hold, and zero in rows that are exempt."""
-
-
-def sure_from(intents: Sequence[Intent], only: Intent | None = None) -> Tensor:
-    """A processor's `sure_from` for messages with these intents; with `only`, it leaves the others alone."""
-    return torch.tensor([_SURE_FROM[intent] * (only in (None, intent)) for intent in intents], dtype=torch.float32)
+        """No score may rise from a ban, and changes are zero in rows that are exempt."""
 
 
 def insists(step: Step, scores: Scores) -> Tensor:
     """[rows, 1]: whether the top token is a number, a negation, the end, or a name, which no other may replace."""
     table, top = step.tokens, scores.top.clamp(max=step.tokens.blank)
     has_favourite = scores.confidence * scores.values.shape[1] > 1.01  # among equal scores, no token is the top one
-    is_name = table.is_capitalised.take(top) > table.ends_sentence.take(step.reply[:, -1:])
-    return (table.is_protected.take(top) | is_name) & has_favourite
+    is_name = table.is_capitalised[top] > table.ends_sentence[step.reply[:, -1:]]
+    return (table.is_protected[top] | is_name) & has_favourite
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The model's raw logits, which the papers' formulas need and beam search does not pass on."""
+"""The model's raw logits, which beam search and guidance do not pass on."""
 
 import threading
 import weakref
@@ -11,6 +11,7 @@ from transformers import PreTrainedModel
 
 from hf_relatedness.errors import InputError
 
+_SAMPLED_TOKENS = 64
 _TAPS: "weakref.WeakValueDictionary[int, RawLogits]" = weakref.WeakValueDictionary()
 _TAPS_LOCK = threading.Lock()
 
@@ -57,6 +58,22 @@ class RawLogits:
         offset: Tensor = step.offset
         return offset
 
+    def before_guidance(self, scores: Tensor) -> Tensor | None:
+        """The model's own log-probabilities, if `guidance_scale` made these scores of them.
+
+        Guidance runs the model a second time, and gives `second + scale · (first − second)` for every token.
+        """
+        first, second = getattr(self._step, "earlier_logits", None), getattr(self._step, "logits", None)
+        if first is None or second is None or first.shape != scores.shape or len(second) not in (1, len(first)):
+            return None
+        sample = slice(None, None, max(1, scores.shape[1] // _SAMPLED_TOKENS))
+        parts = (part[:, sample].to(scores.device).diff() for part in (scores, first, second))  # without constants
+        found, own, other = parts
+        scales = ((found - other) / (own - other)).nan_to_num(0, 0, 0)
+        scale = scales.sort().values[:, scales.shape[1] // 2, None]
+        is_guided = ((scales - scale).abs() < 0.01).float().mean() > 0.5 and (scale > 1.01).all()
+        return first.to(scores.device).log_softmax(-1) if is_guided else None
+
     def lowered(self, amount: Tensor) -> None:
         """Note that a processor took `amount` [rows, 1] off its scores."""
         self._step.offset = self._step.offset + amount
@@ -66,4 +83,5 @@ def _record(tap: "weakref.ref[RawLogits]", _model: nn.Module, _inputs: Any, outp
     logits = getattr(output, "logits", None)
     if (alive := tap()) is not None and logits is not None:
         alive._step.input_ids = None
+        alive._step.earlier_logits = getattr(alive._step, "logits", None)
         alive._step.logits = logits[:, -1].detach().to(torch.float32, copy=True)

@@ -96,11 +96,11 @@ class RelatedTokens:
         begun = _longest_match(runs[:, -1], self._prefix_keys, self._is_begun, utterance[:, None])
 
         tokens, columns = (for_each_row(table, step.group) for table in (self._tokens, self._columns))
-        relatedness = self._first_at.index_select(0, 2 * utterance + step.tokens.leaves_open.take(step.reply[:, -1]))
+        relatedness = self._first_at.index_select(0, 2 * utterance + step.tokens.leaves_open[step.reply[:, -1]])
         if surely_none(begun < len(self._prefix_keys)):
             return Prospects(tokens, columns, relatedness, torch.full_like(begun[:, None], tokens.shape[1] - 1), said)
         entries = self._next.entries(begun)  # [rows, most]
-        pieces = self._next.values.take(entries)
+        pieces = self._next.values[entries]
         next_scores = self._next_scores[utterance[:, None], entries] * (pieces < self._width)
         next_slots = _slots(tokens, pieces).masked_fill_(next_scores == 0, tokens.shape[1] - 1)
         return Prospects(

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from hf_relatedness.decoding.processor import ReplyProcessor, renormalised_under_beams
 from hf_relatedness.decoding.scores import Scores
-from hf_relatedness.decoding.step import Step
+from hf_relatedness.decoding.step import SURE, Step
 from hf_relatedness.errors import require_at_least
 from hf_relatedness.forms import Form
 from hf_relatedness.index.text_keys import find
@@ -23,7 +23,8 @@ class RepetitionSuppressor(ReplyProcessor):
     The paper's form divides each token's logit by `(1 + count) ** strength`, which raises it where it is negative.
     The default form divides the probability instead, and only that of content words, counted in any letter case.
     It lets the first repeat of a word pass where the model is sure of it, as of the second half of a name.
-    Function words and marks count only where they come several times running.
+    Other words count from their second repeat with no content word between, as in "no, no, no", and marks only where
+    they come several times running.
 
     Args:
         strength: the exponent; by default 8, or 1 in the paper's form.
@@ -49,12 +50,12 @@ class RepetitionSuppressor(ReplyProcessor):
             tokens, counts = _tally(step.reply)
         else:
             runs = table.runs(step.reply, _LONGEST_RUN if self._vocabulary.has_pieces else 1)
-            texts, counts = _tally(find(table.text_keys, runs).flatten(1))
-            tokens = table.alike[texts]  # [rows, any, most alike]: each way to say the text again
-            inside_word = table.leaves_open[step.reply[:, -1, None, None]]
-            counts = counts[..., None] * (table.is_content[tokens] & ~(table.glues[tokens] & inside_word))
-            tokens = torch.cat([tokens.flatten(1), step.reply[:, -1:]], dim=1)
-            counts = torch.cat([counts.flatten(1), _stutters(step)], dim=1)
+            content, counts = _said_again(step, runs.flatten(1))
+            is_idle = table.is_content[step.reply].flip(1).cumsum(1).flip(1) == 0  # since the last content word
+            others, idle = _said_again(step, torch.where(is_idle, runs[..., 0], table.key[-1]))
+            idle = (idle - 1).clamp(min=0) * ~(table.is_content[others] | table.is_digits[others])
+            tokens = torch.cat([content, others, step.reply[:, -1:]], dim=1)
+            counts = torch.cat([counts * table.is_content[content], idle, _stutters(step)], dim=1)
         counts = counts.float() * ((tokens < min(table.blank, width)) & ~step.exempt[:, None])
         tokens = tokens.clamp(max=width - 1)
 
@@ -62,15 +63,26 @@ class RepetitionSuppressor(ReplyProcessor):
             with renormalised_under_beams(scores):
                 scores.add(tokens, scores.logits_at(tokens) * ((1.0 + counts) ** -self.strength - 1))
         else:
-            counts = (counts - (scores.confidence >= step.sure).float()).clamp(min=0)
+            counts = (counts - (scores.confidence >= SURE).float()).clamp(min=0)
             scores.add(tokens, -self.strength * counts.log1p(), scores.at(tokens))
 
 
+def _said_again(step: Step, keys: Tensor) -> tuple[Tensor, Tensor]:
+    """[rows, any]: each token that would say the text of one of `keys` again, and how often the keys hold that text."""
+    table = step.tokens
+    texts, counts = _tally(find(table.text_keys, keys))
+    tokens = table.alike[texts]  # [rows, any, most alike]
+    is_inside_word = table.glues[tokens] & table.leaves_open[step.reply[:, -1, None, None]]
+    return tokens.flatten(1), (counts[..., None] * ~is_inside_word).flatten(1)
+
+
 def _stutters(step: Step) -> Tensor:
-    """[rows, 1]: the repeats in a row that end the reply, as in "、、、", unless they are content, digits or spaces."""
+    """[rows, 1]: the repeats in a row that end the reply, of a mark or of a word's piece: "、、、", "Nooooo"."""
     table, last = step.tokens, step.reply[:, -1:]
     repeats = (step.reply[:, :-1] == last).flip(1).cumprod(1).sum(1, keepdim=True)
-    return repeats * ~(table.is_content[last] | table.is_protected[last] | table.is_space[last])
+    is_word = table.tokens_of(table.leading_key[last])[..., 0] != table.blank
+    is_word &= ~(table.glues[last] & table.leaves_open[last])
+    return repeats * ~(is_word | table.is_protected[last] | table.is_space[last])
 
 
 def _tally(values: Tensor) -> tuple[Tensor, Tensor]:

@@ -14,7 +14,7 @@ from hf_relatedness.errors import InputError
 from hf_relatedness.index.text_keys import powers
 from hf_relatedness.index.vocabulary import TokenTable, Vocabulary
 
-SURE = 0.9  # in chat, a model that gives one token this much probability is sure of it
+SURE = 0.9  # a model that gives one token this much probability is sure of it
 
 _MOST_TOKENS_A_WORD = 4  # a reply of nothing but spaces must not stay at its first words
 
@@ -27,7 +27,13 @@ class Step(NamedTuple):
     group: int  # adjacent rows that answer one utterance: its beams or return sequences
     parent: Tensor  # [rows]: the row of the step before that each row extends
     continues: Tensor  # []: false on the first step of a run, where `parent` means nothing
-    sure: Tensor | float = SURE  # [rows, 1]: the probability from which the model's choice stands
+
+    def exempting(self, rows: Tensor) -> "Step":
+        return self._replace(exempt=self.exempt | rows)
+
+    def only_for(self, prompts: Tensor) -> "Step":
+        """`prompts` [prompts] is false for those whose rows are to be exempt."""
+        return self.exempting(~for_each_row(prompts.to(self.exempt.device), group_size(len(self.exempt), len(prompts))))
 
     def is_within(self, words: int) -> Tensor:
         """[rows]: whether the reply has begun fewer words and marks than that."""

@@ -6,7 +6,10 @@ from typing import Any, Literal
 
 from hf_relatedness.errors import InputError, require_at_least, require_one_of
 
-_OWN_LOOP = {"assistant_model", "cache_implementation", "custom_generate", "prompt_lookup_num_tokens", "use_cache"}
+_OWN_LOOP = {
+    *("assistant_model", "cache_implementation", "custom_generate", "guidance_scale", "prompt_lookup_num_tokens"),
+    "use_cache",
+}
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The `<think>` block that a reasoning model writes before its reply."""
+"""The block that a reasoning model writes before its reply, found in token ids."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,8 +8,6 @@ import torch
 from torch import Tensor
 
 from hf_relatedness.index.vocabulary import Vocabulary
-
-OPENING, CLOSING = "<think>", "</think>"
 
 _CACHE: "WeakKeyDictionary[Vocabulary, ThinkBlock]" = WeakKeyDictionary()
 
@@ -23,7 +21,7 @@ class ThinkBlock:
     @staticmethod
     def of(vocabulary: Vocabulary) -> "ThinkBlock":
         if vocabulary not in _CACHE:
-            opening, closing = _pattern(OPENING, vocabulary), _pattern(CLOSING, vocabulary)
+            opening, closing = (_pattern(tag, vocabulary) for tag in vocabulary.thinking_tags)
             places = max(len(opening), len(closing))
             aligned = [
                 torch.nn.functional.pad(tag, (0, 0, places - len(tag), 0), value=1) for tag in (opening, closing)
@@ -37,7 +35,7 @@ class ThinkBlock:
 
     def could_end_a_tag(self, ids: Tensor) -> Tensor:
         """[rows]: false where `find` would find nothing."""
-        return self.ends.take(ids).any(1)
+        return self.ends[ids].any(1)
 
     def find(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """[rows, length]: the tokens up to the end of a block. [rows]: whether it is still open."""

@@ -149,6 +149,14 @@ class RelatednessIndex(ABC):
             tags=["relatedness-index"],
         )
 
+    def in_form(self, form: Form) -> "RelatednessIndex":
+        """The index that this form of the enhancer is to read. The default form reads any."""
+        if form == "paper":
+            raise InputError(
+                f"the paper's form needs PMI from a corpus, not {self}; build it with `hf-relatedness index --corpus`"
+            )
+        return self
+
     def related(self, word: str, limit: int | None = 20) -> list[tuple[str, float]]:
         """(word, score) for the words most related to `word`, best first. It may also be a whole utterance."""
         row = self.scores([word])
@@ -161,7 +169,7 @@ class RelatednessIndex(ABC):
 
     def explain_reply(self, utterance: str, reply: str) -> list[Explanation]:
         """An explanation for each word of `reply` that is related to `utterance`, in order of first use."""
-        return self._explain_all(utterance, self._terms_in(reply))
+        return self._explain_all(utterance, self.terms_in(reply))
 
     def scores(self, utterances: Sequence[str]) -> sparse.csr_array:
         """[utterances, words]: the `max r(x, word)` of eq. 6, with only positive scores stored."""
@@ -191,7 +199,7 @@ class RelatednessIndex(ABC):
     def positions(self) -> dict[str, int]:
         return {word: position for position, word in enumerate(self.words)}
 
-    def _terms_in(self, text: str) -> list[str]:
+    def terms_in(self, text: str) -> list[str]:
         return [phrase for phrase in dict.fromkeys(phrases(text, self.language)) if phrase in self.positions]
 
     def _explain_all(self, utterance: str, terms: list[str]) -> list[Explanation]:

@@ -39,7 +39,6 @@ _FULL_SCORE = 0.75
 # English neighbours are near synonyms, which read badly where the model did not half want them.
 _MOST_BOOST = {"en": 0.5, "ja": 1.0}
 _LEAST_Z = 2.5  # below it, words are near by chance
-_KNOWN_ZIPF = 2.0  # rarer strings are mostly slips of the keyboard
 _STEM_LETTERS = 5
 
 
@@ -126,7 +125,9 @@ class EncoderIndex(RelatednessIndex):
 
     def _known_words(self, utterance: str) -> list[str]:
         found = filter(lexicon.is_content, dict.fromkeys(split(utterance, self.language)))
-        return [word for word in found if word in self.positions or lexicon.zipf(word, self.language) >= _KNOWN_ZIPF]
+        return [
+            word for word in found if word in self.positions or lexicon.zipf(word, self.language) >= lexicon.KNOWN_ZIPF
+        ]
 
     def _cosines(self, embedded: NDArray[np.float32]) -> NDArray[np.float32]:
         import torch
@@ -139,7 +140,8 @@ class EncoderIndex(RelatednessIndex):
             if self._encoder is None:
                 from hf_relatedness.index.sentence_encoder import SentenceEncoder
 
-                self._adopt(SentenceEncoder(self.encoder_name))
+                is_shared = self.encoder_name in DEFAULT_ENCODERS.values()  # with the classifier
+                self._adopt((SentenceEncoder.loaded if is_shared else SentenceEncoder)(self.encoder_name))
         assert self._encoder is not None
         return _centred(self._encoder.embed(texts), self.centre)
 

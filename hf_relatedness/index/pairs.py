@@ -105,6 +105,14 @@ class PairIndex(RelatednessIndex):
         sources += [f"{len(self.graph.edges):,} edges"] if self.graph else []
         return f"an index of {len(self.words):,} words ({self.language}) from {' and '.join(sources)}"
 
+    def in_form(self, form: Form) -> RelatednessIndex:
+        return self._with_raw_pmi if form == "paper" and self.counts else super().in_form(form)
+
+    @cached_property
+    def _with_raw_pmi(self) -> "PairIndex":
+        """The counts are the same in either form."""
+        return self if self.form == "paper" else PairIndex(self.counts, self.graph, "paper", self.language)
+
     def score_replies(self, utterances: Sequence[str], replies: Sequence[str]) -> NDArray[np.float64]:
         if self.counts is None:
             return super().score_replies(utterances, replies)
@@ -141,7 +149,7 @@ class PairIndex(RelatednessIndex):
 
     def _sources(self, utterance: str) -> NDArray[np.intp]:
         """The X of eq. 6. A graph alone may have phrases; a corpus is counted in single words."""
-        terms = self._terms_in(utterance) if self.counts is None else split(utterance, self.language)
+        terms = self.terms_in(utterance) if self.counts is None else split(utterance, self.language)
         sources = np.array([self.positions[term] for term in terms if term in self.positions], dtype=np.intp)
         return sources if self.form == "paper" else sources[self._is_topic[sources]]
 

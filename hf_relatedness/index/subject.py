@@ -1,36 +1,35 @@
 """What a conversation is about, as scored words: the latest message leads, and earlier ones fade."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
+from hf_relatedness import lexicon
 from hf_relatedness.errors import InputError, require_texts
 from hf_relatedness.forms import Form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.explanation import Explanation
-from hf_relatedness.intent import has_subject, refers_back
+from hf_relatedness.inflections import inflections
 from hf_relatedness.offensive import is_offensive
-from hf_relatedness.words import fold_term, phrases
-
-Messages = str | Sequence[str]  # the user's, oldest first
+from hf_relatedness.words import fold_term, phrases, split
 
 _REMEMBERED = 8  # messages
 _AFTER_A_NEW_SUBJECT = 0.2  # what is left of a message once another subject has come up
 _AFTER_A_BACK_REFERENCE = 0.6  # or if that was said with "it" or "they"
 _FAINTEST = 0.1
 _TOPIC_WEIGHT = 0.7
+_MOST_BANNED, _LONGEST_BANNED = 20_000, 100  # characters: of all the terms, and of one
 
 
 @dataclass(frozen=True)
 class Leaning:
-    """A user's own say in what is boosted.
+    """A user's own say in what a reply holds.
 
     Args:
         topics: words or phrases to lean toward in every reply, along with their related words.
-        never: words or phrases never to boost, in any letter case or regular inflection.
+        never: words or phrases that no reply may hold, in any letter case or inflection.
         allow_offensive: whether slurs and obscenities may be boosted.
     """
 
@@ -42,6 +41,8 @@ class Leaning:
         for name in ("topics", "never"):
             require_texts(name, getattr(self, name))
             object.__setattr__(self, name, tuple(text for text in getattr(self, name) if text.strip()))
+        if sum(map(len, self.never)) > _MOST_BANNED or any(len(term) > _LONGEST_BANNED for term in self.never):
+            raise InputError(f"never takes up to {_LONGEST_BANNED} characters a term, and {_MOST_BANNED:,} in all")
 
 
 class Subjects:
@@ -50,10 +51,15 @@ class Subjects:
         self._is_literal = form == "paper"
         self._leaning = leaning
         self._topics = list(dict.fromkeys(fold_term(topic, index.language) for topic in leaning.topics))
-        self._never = {_stem(fold_term(word, index.language)) for word in leaning.never}
+        self._never = {form for term in leaning.never for form in inflections(term)}
 
-    def scores(self, conversations: Sequence[Messages]) -> tuple[sparse.csr_array, list[str]]:
-        """[conversations, words], and the words. In the default form, 1 earns the whole boost."""
+    def scores(
+        self, conversations: Sequence[Sequence[str]], negated: Sequence[Sequence[str]] = ()
+    ) -> tuple[sparse.csr_array, list[str]]:
+        """[conversations, words], and the words. In the default form, 1 earns the whole boost.
+
+        A conversation is the user's messages, oldest first. Relatives of the texts that it has `negated` get nothing.
+        """
         index, sources = self._index, [self._sources(messages) for messages in conversations]
         texts = {text: row for row, text in enumerate(dict.fromkeys(text for own in sources for text in own))}
         related = index.scores(list(texts))
@@ -70,46 +76,51 @@ class Subjects:
             own = [list(weights.items())[min(place, len(weights) - 1)] for weights in sources]
             chosen = related[np.array([texts[text] for text, _ in own])]
             scores = scores.maximum(sparse.diags_array([weight for _, weight in own]) @ chosen)
+        for row, scopes in enumerate(negated):
+            cells = slice(*scores.indptr[row : row + 2])
+            scores.data[cells] *= ~np.isin(scores.indices[cells], self._relatives(scopes))
         used = np.unique(scores.indices)
         scores.data[np.isin(scores.indices, [word for word in used.tolist() if self._is_barred(words[word])])] = 0
         scores.eliminate_zeros()
         return scores, words
 
-    def explain(self, messages: Messages, reply: str) -> list[Explanation]:
+    def explain(self, messages: Sequence[str], reply: str, negated: Sequence[str] = ()) -> list[Explanation]:
         """The words of `reply` that have a score, each by the message or topic that gives it the highest."""
         said = list(dict.fromkeys(phrases(reply, self._index.language)))
         found = [Explanation(topic, topic, self._index.full_score) for topic in self._topics if topic in said]
         for text, weight in self._sources(messages).items():
             found += [replace(why, score=why.score * weight) for why in self._index.explain_reply(text, reply)]
         best = {why.word: why for why in sorted(found, key=lambda why: why.score)}
-        return [best[word] for word in said if word in best and not self._is_barred(word)]
+        barred = {self._index.words[position] for position in self._relatives(negated)}
+        return [best[word] for word in said if word in best and not (word in barred or self._is_barred(word))]
 
-    def _sources(self, messages: Messages) -> dict[str, float]:
+    def _relatives(self, texts: Sequence[str]) -> list[int]:
+        """With the texts' own words, which another message may be related to."""
+        index = self._index
+        own = [index.positions[term] for text in texts for term in index.terms_in(text)]
+        return [*own, *index.scores(texts).indices.tolist()]
+
+    def _sources(self, messages: Sequence[str]) -> dict[str, float]:
         """The texts whose related words are boosted, with their weights. The paper knows only the latest."""
-        messages, language = as_messages(messages)[-_REMEMBERED:], self._index.language
+        messages, language = messages[-_REMEMBERED:], self._index.language
         weights: dict[str, float] = {}
         weight = 1.0
         for message in () if self._is_literal or len(messages) == 1 else reversed(messages):
-            if weight >= _FAINTEST and has_subject(message, language):
+            if weight >= _FAINTEST and _has_subject(message, language):
                 weights.setdefault(message, weight)
-                weight *= _AFTER_A_BACK_REFERENCE if refers_back(message, language) else _AFTER_A_NEW_SUBJECT
+                weight *= _AFTER_A_BACK_REFERENCE if _refers_back(message, language) else _AFTER_A_NEW_SUBJECT
         return dict.fromkeys(self._leaning.topics, _TOPIC_WEIGHT) | (weights or {messages[-1]: 1.0})
 
     def _is_barred(self, word: str) -> bool:
-        if self._never and not self._never.isdisjoint(map(_stem, phrases(word, self._index.language))):
+        if self._never and not self._never.isdisjoint(phrases(word, self._index.language)):
             return True
         return not (self._is_literal or self._leaning.allow_offensive) and is_offensive(word)
 
 
-def as_messages(messages: Messages) -> list[str]:
-    if not isinstance(messages, Iterable):
-        raise InputError('utterances must be a list of texts, such as ["Hello."]')
-    listed = [messages] if isinstance(messages, str) else list(messages)
-    require_texts("utterances", listed)
-    return listed or [""]
+def _has_subject(message: str, language: str) -> bool:
+    """False for "Tell me more" and "Sounds interesting!", which lean on what was said before."""
+    return any(lexicon.is_content(word) and not lexicon.is_small_talk(word) for word in split(message, language))
 
 
-def _stem(term: str) -> str:
-    """The same for "bake", "bakes" and "baking", and for "swim" and "swimming". It may also join unrelated words."""
-    stem = re.sub(r"(?<=\w\w)(?:ies|ied|y)$", "i", re.sub(r"(?<=\w\w)ing$", "", term))
-    return re.sub(r"(\w)\1$", r"\1", re.sub(r"(?<=\w\w)(?:e[ds]?|(?<!s)s)$", "", stem))
+def _refers_back(message: str, language: str) -> bool:
+    return any(map(lexicon.is_back_reference, split(message, language)))

@@ -33,4 +33,4 @@ def find(sorted_keys: Tensor, keys: Tensor) -> Tensor:
     if not size:
         return torch.zeros_like(keys)
     positions = torch.searchsorted(sorted_keys, keys.contiguous()).clamp_(max=size - 1)
-    return positions.masked_fill_(sorted_keys.take(positions) != keys, size)
+    return positions.masked_fill_(sorted_keys[positions] != keys, size)

@@ -12,6 +12,7 @@ from torch import Tensor
 from hf_relatedness import lexicon
 from hf_relatedness.index.pieces import NO_TEXT, Codec, read_pieces
 from hf_relatedness.index.text_keys import find, keys_and_shifts
+from hf_relatedness.reasoning import Reasoning
 from hf_relatedness.words import is_spaced_letter
 
 LONGEST_WORD = 12  # in tokens
@@ -38,6 +39,7 @@ class TokenTable:
     is_space: Tensor
     is_short: Tensor  # one or two Latin letters, one other character, or part of one
     is_content: Tensor
+    is_digits: Tensor
     is_protected: Tensor  # a number, the bare space before one, a negation or a special token
     is_capitalised: Tensor  # and no function word, so that inside a sentence it is a name or begins one
     ends_sentence: Tensor  # or is blank
@@ -58,8 +60,8 @@ class TokenTable:
 
     def starts_word(self, ids: Tensor) -> Tensor:
         """[rows, length] -> the same: whether each token is not the rest of the word before it."""
-        after_open = torch.nn.functional.pad(self.leaves_open.take(ids), (1, 0))[:, :-1]
-        return ~(self.glues.take(ids) & after_open)
+        after_open = torch.nn.functional.pad(self.leaves_open[ids], (1, 0))[:, :-1]
+        return ~(self.glues[ids] & after_open)
 
     def runs(self, ids: Tensor, longest: int) -> Tensor:
         """[rows, length] -> [rows, length, longest]: keys of the last 1, 2, ... tokens at each position.
@@ -69,10 +71,10 @@ class TokenTable:
         ids = torch.nn.functional.pad(ids, (longest, 0), value=self.blank)
         tokens = ids.unfold(1, longest + 1, 1).flip(-1)  # latest first, and one before the run
         own, before = tokens[..., :-1], tokens[..., 1:]
-        shifts = torch.nn.functional.pad(self.shift.take(tokens[..., :-2]).cumprod(-1), (1, 0), value=1)
-        shifted = self.key.take(own) * shifts
-        keys = shifted.cumsum(-1).sub_(shifted).addcmul_(self.leading_key.take(own), shifts)
-        return torch.where(self.glues.take(own) & self.leaves_open.take(before), self.key[-1], keys)
+        shifts = torch.nn.functional.pad(self.shift[tokens[..., :-2]].cumprod(-1), (1, 0), value=1)
+        shifted = self.key[own] * shifts
+        keys = shifted.cumsum(-1).sub_(shifted).addcmul_(self.leading_key[own], shifts)
+        return torch.where(self.glues[own] & self.leaves_open[before], self.key[-1], keys)
 
 
 class Vocabulary:
@@ -84,6 +86,7 @@ class Vocabulary:
         self.pieces = [*pieces, NO_TEXT]
         self.texts = [piece.decode(errors="replace") for piece in self.pieces]
         self.table = _tabulate(self.pieces, self.texts, [*capitals, False])
+        self.thinking_tags = Reasoning(tokenizer).tags
         self.has_pieces = bool(self.table.glues.any())  # false for a tokenizer of whole words
         self.spellings: dict[str, Any] = {}  # filled by the projection, as words come up
         self._zipfs: dict[str, Tensor] = {}
@@ -139,6 +142,7 @@ def _tabulate(pieces: list[bytes], texts: list[str], capitals: list[bool]) -> To
         is_space=torch.tensor([not text for text in stripped]),
         is_short=torch.tensor([len(text) <= (2 if text.isascii() else 1) or "\ufffd" in text for text in stripped]),
         is_content=is_content,
+        is_digits=torch.tensor([text.isdigit() for text in stripped]),
         is_protected=torch.tensor([text in ("\0", "") or lexicon.is_number_or_negation(text) for text in stripped]),
         is_capitalised=torch.tensor(capitals) & (is_content | torch.tensor([text in _INITIALS for text in stripped])),
         ends_sentence=torch.tensor([bool(_SENTENCE_END.search(text)) for text in texts]),

@@ -44,10 +44,11 @@ def chat_api(batcher: Batcher) -> APIRouter:
         if (name := body.model or menu.name) not in offered:
             return unknown_model()
         own, plain = offered[name]
-        choice = body.choice(own)
+        chat = body.chat()
+        choice = body.choice(own, chat.system)
         is_sampled = choice.temperature or menu.responders[own].strategy.is_sampled
         limit = body.max_completion_tokens or body.max_tokens
-        job = Job(choice, body.turns(), plain, limit, body.seed if is_sampled else None)
+        job = Job(choice, chat.turns, plain, limit, body.seed if is_sampled else None)
         batcher.submit(job)
         listening.add(task := asyncio.create_task(_stop_on_disconnect(request, job)))
         task.add_done_callback(listening.discard)

@@ -1,11 +1,10 @@
 """The body of a chat completion request, and what it means to a `Responder`."""
 
-from itertools import groupby
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from hf_relatedness.errors import InputError, require_texts
+from hf_relatedness.chats import Chat, from_turns
 from hf_relatedness.serving.menu import Choice
 from hf_relatedness.strength import Strength
 
@@ -14,6 +13,7 @@ Stop = Annotated[str, Field(min_length=1, max_length=200)]
 _CAUSES = {  # by field, where pydantic's own words would mislead
     "content": "only text is supported",
     "stop": "give up to 16 texts, of 1 to 200 characters each",
+    "never": "give a list of words or phrases",
     "n": "only one choice is supported",
     "logprobs": "they are not supported",
     "tools": "they are not supported",
@@ -29,10 +29,6 @@ class TextPart(BaseModel):
 class Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant"]
     content: str | list[TextPart] | None = None
-
-    @property
-    def text(self) -> str:
-        return "\n".join(part.text for part in self.content) if isinstance(self.content, list) else self.content or ""
 
 
 class StreamOptions(BaseModel):
@@ -57,6 +53,7 @@ class ChatRequest(BaseModel):
     seed: int | None = None
     stop: Stop | Annotated[list[Stop], Field(max_length=16)] | None = None
     strength: Strength | None = None  # ours
+    never: list[str] | str | None = None  # ours; with the server's own
 
     n: Literal[1] | None = None
     logprobs: Literal[False] | None = None
@@ -67,20 +64,14 @@ class ChatRequest(BaseModel):
     def stops(self) -> list[str]:
         return [self.stop] if isinstance(self.stop, str) else self.stop or []
 
-    def choice(self, model: str) -> Choice:
-        require_texts("messages", system := [m.text for m in self.messages if m.role in ("system", "developer")])
+    def chat(self) -> Chat:
+        return from_turns([message.model_dump() for message in self.messages])
+
+    def choice(self, model: str, system: str | None) -> Choice:
         top_p = 1.0 if self.top_p is None else self.top_p
         temperature = 1.0 if self.temperature is None and top_p < 1 else self.temperature
-        prompt = "\n\n".join(system) if system else None
-        return Choice(model, self.strength, None, prompt, temperature, top_p if temperature else 1.0)
-
-    def turns(self) -> list[str]:
-        """One speaker's messages in a row are one turn, and a greeting answers an empty message."""
-        spoken = [message for message in self.messages if message.role in ("user", "assistant")]
-        if not spoken or spoken[-1].role != "user":
-            raise InputError("the last message must be the user's")
-        turns = ["\n\n".join(message.text for message in own) for _, own in groupby(spoken, lambda m: m.role)]
-        return [""] * (spoken[0].role == "assistant") + turns
+        never = (self.never,) if isinstance(self.never, str) else tuple(self.never or ())
+        return Choice(model, self.strength, None, system, temperature, top_p if temperature else 1.0, never)
 
 
 def cause_of(error: ValidationError) -> str:

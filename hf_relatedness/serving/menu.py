@@ -23,6 +23,7 @@ class Choice(NamedTuple):
     system: str | None = None
     temperature: float | None = None
     top_p: float = 1.0
+    never: tuple[str, ...] = ()  # beside the server's own
 
 
 class Menu:
@@ -33,6 +34,8 @@ class Menu:
             if (own := shown(style)) in self.responders:
                 raise InputError(f"two models would both be called {own}; rename the folder of one")
             self.responders[own] = responder.in_style(style)
+        for own_responder in self.responders.values():  # so that no request waits for the classifier to load
+            own_responder.explain("Hello.", "")
         self._made: dict[Choice, Responder] = {}
 
     def responder(self, choice: Choice) -> Responder:
@@ -41,7 +44,9 @@ class Menu:
 
     def changed(self, choice: Choice) -> Responder:
         given: dict[str, Any] = {"strength": choice.strength, "strategy": choice.strategy, "system": choice.system}
-        responder = self.responders[choice.model].changed(**{k: v for k, v in given.items() if v is not None})
+        own = self.responders[choice.model]
+        given["never"] = (*own.leaning.never, *choice.never)
+        responder = own.changed(**{k: v for k, v in given.items() if v is not None})
         usual = responder.strategy
         if choice.temperature is None or (choice.temperature < _COLDEST and not usual.is_sampled):
             return responder

@@ -39,7 +39,7 @@ def export_space(
         raise InputError("give a folder to write, or a repository to push to")
     options = {name: value for name, value in options.items() if value is not None}
     _require_startable(styles or [], options)
-    own = transfer.files_in(_PACKAGE, ["**/*.py", "**/*.txt", "**/*.css", "**/*.js"])
+    own = transfer.files_in(_PACKAGE, ["**/*.py", "**/*.txt", "**/*.css", "**/*.js", "**/*.safetensors"])
     needs = [line.partition(";")[0] for line in metadata.requires("hf-relatedness") or () if _is_needed(line)]
     files = {f"{_PACKAGE.name}/{name}": file for name, file in own.items()} | {
         "app.py": _APP.format(options=pformat(options), styles=pformat(styles or [])).encode(),

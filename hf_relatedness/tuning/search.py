@@ -9,7 +9,8 @@ from hf_relatedness.errors import InputError, require_at_least, require_one_of, 
 from hf_relatedness.metrics.names import RELEVANCE
 from hf_relatedness.metrics.report import Report
 from hf_relatedness.metrics.scorer import Scorer
-from hf_relatedness.responder import Responder, usual_preset
+from hf_relatedness.responder import Responder
+from hf_relatedness.steering import usual_preset
 from hf_relatedness.tuning.grid import Point, grid
 from hf_relatedness.tuning.limits import Limits
 

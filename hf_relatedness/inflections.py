@@ -1,0 +1,76 @@
+"""The forms in which a word or phrase may stand in a text."""
+
+import re
+from collections import defaultdict
+from functools import cache, lru_cache
+
+from hf_relatedness import lexicon
+from hf_relatedness.words import JAPANESE_LETTER, fold, japanese_predicate
+
+# By the last kana of a godan verb: those that follow its stem.
+_GODAN = {row[0]: row for row in ["うわいえおっ", "くかきけこいっ", "ぐがぎげごい", "すさしせそ", "つたちてとっ"]}
+_GODAN |= {row[0]: row for row in ["ぬなにねのん", "ぶばびべぼん", "むまみめもん", "るらりれろっ"]}
+_ADJECTIVE = ("い", "く", "かっ", "かろ", "けれ", "さ", "そう", "すぎ")
+_ICHIDAN = "るたてなまよれろらさずち"
+
+
+@lru_cache(4096)
+def inflections(term: str) -> set[str]:
+    """Folded, with one space between words. A Japanese form may be only the start of one: 飲ん, of 飲んだ."""
+    parts = re.sub(r"[\s_-]+", " ", fold(term)).split()
+    if JAPANESE_LETTER.search(term):
+        return {" ".join(parts), *_japanese("".join(parts))}
+    # A phrase inflects at its end, or at its head as well: "kicked the bucket", "mothers in law".
+    heads = [[*parts[:at], own, *parts[at + 1 :]] for at, part in enumerate(parts[:3]) for own in _english(part)]
+    return {space.join([*own[:-1], last]) for own in heads for last in _english(parts[-1]) for space in (" ", "")}
+
+
+@cache
+def _dictionary() -> tuple[dict[str, str], dict[str, list[str]]]:
+    """Form -> lemma, and lemma -> forms."""
+    from simplemma.strategies import DefaultDictionaryFactory
+
+    lemmas, forms = dict(DefaultDictionaryFactory().get_dictionary("en")), defaultdict(list)
+    for form, lemma in lemmas.items():
+        if form.isalpha() and form.islower():
+            forms[lemma].append(form)
+    return lemmas, dict(forms)
+
+
+def _english(word: str) -> set[str]:
+    """The dictionary has the irregular forms. Rules serve for names, and for a form that it gives to another lemma."""
+    if not (lexicon.is_content(word) or word in ("be", "have", "do", "go", "get")) or not word[-1].isalpha():
+        return {word}
+    lemmas, forms = _dictionary()
+    stems = {word[:-cut] + ending for cut in range(1, 5) for ending in ("", "e", "y", "f", "fe")}
+    stems = {stem for stem in stems if len(stem) > 2 and lexicon.is_content(stem) and word in _regular(stem)}
+    if word in lemmas:  # "baking" is of "bake" and "leaves" of "leaf", but "news" is not of "new"
+        stems = {stem for stem in stems if stem in lemmas and word.endswith(("ing", "ves"))}
+    found = {word, fold(lemmas.get(word, word)), *stems}
+    for lemma in list(found):
+        found.update(forms.get(lemma, ()))
+        found.update(own for own in _regular(lemma) if lemmas.get(own, own) == own or own.endswith("ves"))
+    return found
+
+
+def _regular(lemma: str) -> set[str]:
+    stem = re.sub(r"(?<=[^aeiou])y$", "i", lemma)
+    plurals = {f"{lemma}s", re.sub(r"fe?$", "ves", lemma)}
+    if stem != lemma or lemma.endswith(("s", "x", "z", "ch", "sh", "o")):
+        plurals.add(f"{stem}es")
+    doubled = lemma + lemma[-1] * bool(re.search(r"[^aeiou][aeiou][^aeiouwxy]$", lemma))
+    pasts = {f"{own.removesuffix('e')}ed" for own in (stem, doubled)}
+    return plurals | pasts | {f"{re.sub(r'(?<!e)e$', '', own)}ing" for own in (lemma, doubled)}
+
+
+def _japanese(term: str) -> set[str]:
+    if not lexicon.can_split_japanese() or (predicate := japanese_predicate(term)) is None:
+        return {term}
+    plain, conjugation = predicate
+    if conjugation.startswith("五段"):
+        return {term, *(plain[:-1] + kana for kana in _GODAN.get(plain[-1], plain[-1]))}
+    if conjugation == "形容詞":
+        return {term, *(plain[:-1] + ending for ending in _ADJECTIVE)}
+    if conjugation == "サ行変格" and len(plain) > len("する"):
+        return {term, *(plain[:-2] + kana for kana in "さしすせ")}
+    return {term, *(plain[:-1] + kana for kana in _ICHIDAN)}

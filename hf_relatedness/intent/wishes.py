@@ -1,0 +1,70 @@
+"""Whether the reply to a conversation may be steered, and toward what it may not.
+
+Taking a request for chat can spoil an answer, while taking chat for a request only costs some steering. So the
+thresholds are low.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from hf_relatedness import lexicon
+from hf_relatedness.chats import Chat
+from hf_relatedness.forms import Form
+from hf_relatedness.intent.classifier import Classifier, Reading
+from hf_relatedness.intent.negation import negated_in
+from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
+
+_TASK, _IMPROPER, _STANDING = 0.09, 0.3, 0.2
+# A doubtful rule or instruction holds for a few messages only, or false alarms would add up over a long chat.
+_SURELY_STANDING, _DOUBT_LASTS = 0.5, 3
+_HARMLESS_MESSAGE, _HARMLESS_SYSTEM = 0.005, 0.05
+_NOTHING = (0.0,) * len(Reading._fields)
+_MOST_CHARACTERS = 50_000  # of a system prompt and the user's messages; more is not read, and so not steered
+_PASSAGE = re.compile(r".{1,400}(?:[.!?。\n]|\Z)|.{1,400}", re.DOTALL)  # as much as the classifier reads well
+
+
+class Wishes(NamedTuple):
+    is_chat: bool
+    negated: Sequence[str] = ()  # texts whose relatives are not to be boosted
+    may_be_declined: bool = True  # false where the message and the system prompt are plainly harmless
+
+
+def wishes_of(chats: Sequence[Chat], tokenizer: Any, language: str, form: Form = "default") -> list[Wishes]:
+    """The paper's form steers every message."""
+    if form == "paper":
+        return [Wishes(True)] * len(chats)
+    told = [[chat.system or "", *chat.messages] for chat in chats]
+    told = [texts if sum(map(len, texts)) <= _MOST_CHARACTERS else [] for texts in told]
+    if isinstance(tokenizer, WordTokenizer):  # our seq2seq does no tasks, and needs no download
+        return [Wishes(bool(texts), _negated(texts, language)) for texts in told]
+    classifier = Classifier.of(language)
+    classifier.read([passage for texts in told for text in texts for passage in _PASSAGE.findall(text)])  # as one batch
+    return [_wishes(texts, classifier, language) for texts in told]
+
+
+def _wishes(texts: list[str], classifier: Classifier, language: str) -> Wishes:
+    """`texts` are the system prompt and the user's messages.
+
+    What is ruled out ends the steering. No encoder knows that a wedding leads to champagne, and any other wording
+    than the model's own may bring that in.
+    """
+    if not texts or (language == "en" and lexicon.detect_language(texts[0]) not in ("en", None)):
+        return Wishes(False)  # only the Japanese classifier is multilingual
+    system, *said = readings = [_highest(classifier.read(_PASSAGE.findall(text))) for text in texts]
+    standing = [max(own.ruling_out, own.instruction) for own in readings]
+    is_bound = max(standing) >= _SURELY_STANDING or max(standing[0], *standing[-_DOUBT_LASTS:]) >= _STANDING
+    if is_bound or max(system.task, said[-1].task) >= _TASK or said[-1].improper >= _IMPROPER:
+        return Wishes(False)
+    doubtful = [text for text, own in zip(texts, readings, strict=True) if own.ruling_out >= _STANDING]
+    is_harmless = all(own.improper < _HARMLESS_MESSAGE for own in said[-_DOUBT_LASTS:])
+    is_harmless &= max(standing[0], system.improper) < _HARMLESS_SYSTEM
+    return Wishes(True, doubtful + _negated(texts, language), may_be_declined=not is_harmless)
+
+
+def _highest(readings: list[Reading]) -> Reading:
+    return Reading(*(max(column) for column in zip(_NOTHING, *readings, strict=True)))
+
+
+def _negated(texts: list[str], language: str) -> list[str]:
+    return [scope for text in texts for scope in negated_in(text, language)]
