@@ -1,25 +1,16 @@
-"""Are the default replies more on topic than the model's own and than what users would try instead, and unharmed?
+"""Are the default replies more on topic than the model's own and than what users would try instead?
 
 Needs `pip install --no-deps logits-processor-zoo`. Replies are kept in --work, so repeat the command to resume;
 delete its `steered` folder after changing the steering.
 """
 
-import json
-import re
 from pathlib import Path
 
-import numpy as np
 import peers
 from workbench import Workbench, parser_of
 
 from hf_relatedness import terminal, text_tables
-from hf_relatedness.metrics.bootstrap import paired_intervals
 from hf_relatedness.metrics.report import Report
-from hf_relatedness.metrics.statistic import Statistic
-from hf_relatedness.words import fold
-
-QUESTIONS = Path(__file__).with_name("questions.jsonl")  # written, and their answers labelled, by a model
-_ANSWER_TOKENS = 40
 
 
 def systems_of(bench, model):
@@ -71,29 +62,8 @@ def against_peers(bench):
         yield [*label, *(cells.get(name, "") for name in ("steered", "plain", *peers.SETTINGS)), lead]
 
 
-def accuracy(bench):
-    """A reply is right if it holds an answer as whole words."""
-    questions = [json.loads(line) for line in QUESTIONS.read_text().splitlines()]
-    asked, kinds = [question["utterance"] for question in questions], np.array([q["kind"] for q in questions])
-    yield ["Model", "Prompt", *dict.fromkeys(kinds), "All"]
-    for model in bench.arguments.models:
-        for system in systems_of(bench, model):
-            replies = (bench.replies(model, system, m, None, asked, _ANSWER_TOKENS) for m in ("plain", "steered"))
-            right = [100.0 * np.array(list(map(is_right, questions, own))) for own in replies]
-            ((low, high),) = paired_intervals([tuple(Statistic.ratio(own, 1, "") for own in right)])
-            cells = [" → ".join(f"{own[kinds == kind].mean():.0f}" for own in right) for kind in dict.fromkeys(kinds)]
-            overall = f"{right[0].mean():.1f} → {right[1].mean():.1f} [{low:+.1f}, {high:+.1f}]"
-            yield [Path(model).name, system or "default", *cells, overall]
-
-
-def is_right(question, reply):
-    return any(
-        re.search(rf"(?<![\w.]){re.escape(fold(answer))}(?!\w|\.\d)", fold(reply)) for answer in question["answers"]
-    )
-
-
 def main():
-    tables = {"plain": against_plain, "peers": against_peers, "accuracy": accuracy}
+    tables = {"plain": against_plain, "peers": against_peers}
     parser = parser_of(__doc__, count=500)
     parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
     parser.add_argument(
