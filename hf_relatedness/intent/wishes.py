@@ -15,9 +15,10 @@ from hf_relatedness.intent.classifier import Classifier, Reading
 from hf_relatedness.intent.negation import negated_in
 from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
 
-_TASK, _IMPROPER, _STANDING = 0.09, 0.3, 0.2
+_TASK, _IMPROPER, _RULING_OUT, _INSTRUCTION = 0.09, 0.2, 0.2, 0.08
 # A doubtful rule or instruction holds for a few messages only, or false alarms would add up over a long chat.
-_SURELY_STANDING, _DOUBT_LASTS = 0.5, 3
+_DOUBT_LASTS = 3
+_BEYOND_DOUBT = 2.5  # times the threshold
 _HARMLESS_MESSAGE, _HARMLESS_SYSTEM = 0.005, 0.05
 _NOTHING = (0.0,) * len(Reading._fields)
 _MOST_CHARACTERS = 50_000  # of a system prompt and the user's messages; more is not read, and so not steered
@@ -52,13 +53,13 @@ def _wishes(texts: list[str], classifier: Classifier, language: str) -> Wishes:
     if not texts or (language == "en" and lexicon.detect_language(texts[0]) not in ("en", None)):
         return Wishes(False)  # only the Japanese classifier is multilingual
     system, *said = readings = [_highest(classifier.read(_PASSAGE.findall(text))) for text in texts]
-    standing = [max(own.ruling_out, own.instruction) for own in readings]
-    is_bound = max(standing) >= _SURELY_STANDING or max(standing[0], *standing[-_DOUBT_LASTS:]) >= _STANDING
+    standing = [max(own.ruling_out / _RULING_OUT, own.instruction / _INSTRUCTION) for own in readings]
+    is_bound = max(standing) >= _BEYOND_DOUBT or max(standing[0], *standing[-_DOUBT_LASTS:]) >= 1
     if is_bound or max(system.task, said[-1].task) >= _TASK or said[-1].improper >= _IMPROPER:
         return Wishes(False)
-    doubtful = [text for text, own in zip(texts, readings, strict=True) if own.ruling_out >= _STANDING]
+    doubtful = [text for text, own in zip(texts, readings, strict=True) if own.ruling_out >= _RULING_OUT]
     is_harmless = all(own.improper < _HARMLESS_MESSAGE for own in said[-_DOUBT_LASTS:])
-    is_harmless &= max(standing[0], system.improper) < _HARMLESS_SYSTEM
+    is_harmless &= max(system.ruling_out, system.instruction, system.improper) < _HARMLESS_SYSTEM
     return Wishes(True, doubtful + _negated(texts, language), may_be_declined=not is_harmless)
 
 
