@@ -1,5 +1,6 @@
 """What an exported `custom_generate` repository calls. Those are stored, so its arguments must keep their meaning."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -18,6 +19,7 @@ from hf_relatedness.recent import last_saved
 from hf_relatedness.responder import Responder
 from hf_relatedness.steering import language_of, usual_strategy
 from hf_relatedness.stock_generate import default_index
+from hf_relatedness.strength import DEFAULT_ALPHAS
 
 FORMAT_VERSION = 1  # of `steering`; one that names none is of format 1
 
@@ -49,6 +51,8 @@ def steered_generate(
         utterances = chats_in(ids.tolist(), tokenizer)
     name, tuned = options.pop("index"), options.pop("strategy")
     index = _index(name, language_of(tokenizer), name and last_saved(Path(name) / "config.json"))
+    if "format_version" not in steering and options["form"] == "paper":
+        options |= _migrated(options["alpha"], index)
     config = arguments.get("generation_config") or model.generation_config
     search = {"num_beams": arguments.get("num_beams") or config.num_beams or 1}
     own = Strategy(**tuned) if tuned else usual_strategy(model, tokenizer, options["form"], options["alpha"])
@@ -57,6 +61,14 @@ def steered_generate(
     ours = responder.processors(utterances)
     processors = LogitsProcessorList([*(logits_processor or ()), *ours])
     return model.generate(logits_processor=processors, tokenizer=tokenizer, **arguments)
+
+
+def _migrated(alpha: float, index: RelatednessIndex) -> dict[str, Any]:
+    """An export with no version may pair the paper's form with an index that has no PMI."""
+    if index.has_pmi:
+        return {}
+    warnings.warn("this steering's index has no PMI, so the default form stands in for the paper's", stacklevel=3)
+    return {"form": "default", "alpha": alpha * DEFAULT_ALPHAS["default"] / DEFAULT_ALPHAS["paper"]}
 
 
 _tokenizer = lru_cache(4)(load_tokenizer)

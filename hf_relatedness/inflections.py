@@ -7,6 +7,14 @@ from functools import cache, lru_cache
 from hf_relatedness import lexicon
 from hf_relatedness.words import JAPANESE_LETTER, fold, japanese_predicate
 
+# The dictionary gives a form one lemma, so these irregular ones, which are also words of their own, are not in it.
+_ALSO_WORDS = """
+    axis:axes bad:worse basis:bases bear:bore,born bend:bent big:bigger bind:bound bite:bit break:broke
+    diagnosis:diagnoses dive:dove drink:drunk feel:felt go:gone grind:ground half:halves hot:hotter leave:left
+    melt:molten person:people ring:rung rise:rose shake:shook shoot:shot sink:sunken slay:slew smell:smelt spell:spelt
+    swear:swore think:thought win:won wind:wound
+"""
+_HIDDEN = {lemma: forms.split(",") for lemma, forms in (entry.split(":") for entry in _ALSO_WORDS.split())}
 # By the last kana of a godan verb: those that follow its stem.
 _GODAN = {row[0]: row for row in ["うわいえおっ", "くかきけこいっ", "ぐがぎげごい", "すさしせそ", "つたちてとっ"]}
 _GODAN |= {row[0]: row for row in ["ぬなにねのん", "ぶばびべぼん", "むまみめもん", "るらりれろっ"]}
@@ -38,19 +46,27 @@ def _dictionary() -> tuple[dict[str, str], dict[str, list[str]]]:
 
 
 def _english(word: str) -> set[str]:
-    """The dictionary has the irregular forms. Rules serve for names, and for a form that it gives to another lemma."""
-    if not (lexicon.is_content(word) or word in ("be", "have", "do", "go", "get")) or not word[-1].isalpha():
+    """The dictionary has most irregular forms. Rules serve for names, and for a form that it gives to another lemma."""
+    if not word[-1].isalpha():
         return {word}
     lemmas, forms = _dictionary()
     stems = {word[:-cut] + ending for cut in range(1, 5) for ending in ("", "e", "y", "f", "fe")}
     stems = {stem for stem in stems if len(stem) > 2 and lexicon.is_content(stem) and word in _regular(stem)}
     if word in lemmas:  # "baking" is of "bake" and "leaves" of "leaf", but "news" is not of "new"
-        stems = {stem for stem in stems if stem in lemmas and word.endswith(("ing", "ves"))}
-    found = {word, fold(lemmas.get(word, word)), *stems}
+        stems = {stem for stem in stems if stem in lemmas and word.endswith(("ing", "ves", "ies"))}
+    found = {word, fold(lemmas.get(word, word)), *stems, *(lemma for lemma, own in _HIDDEN.items() if word in own)}
     for lemma in list(found):
-        found.update(forms.get(lemma, ()))
-        found.update(own for own in _regular(lemma) if lemmas.get(own, own) == own or own.endswith("ves"))
+        found.update(forms.get(lemma, ()), _HIDDEN.get(lemma, ()))
+        regular = _regular(lemma) if lexicon.is_content(lemma) else {f"{lemma}s"} if len(lemma) > 2 else set()
+        found.update(own for own in regular if not _is_of_another(own, lemma))
     return found
+
+
+def _is_of_another(form: str, lemma: str) -> bool:
+    """As "caring" is of "care", and not of "car"."""
+    other = _dictionary()[0].get(form, form)
+    is_rival = other != form and lexicon.zipf(other, "en") > lexicon.zipf(lemma, "en") - 0.5
+    return is_rival and not form.endswith(("ves", "ies"))
 
 
 def _regular(lemma: str) -> set[str]:
@@ -58,7 +74,7 @@ def _regular(lemma: str) -> set[str]:
     plurals = {f"{lemma}s", re.sub(r"fe?$", "ves", lemma)}
     if stem != lemma or lemma.endswith(("s", "x", "z", "ch", "sh", "o")):
         plurals.add(f"{stem}es")
-    doubled = lemma + lemma[-1] * bool(re.search(r"[^aeiou][aeiou][^aeiouwxy]$", lemma))
+    doubled = lemma + lemma[-1].replace("c", "k") * bool(re.search(r"[^aeiou][aeiou][^aeiouwxy]$", lemma))
     pasts = {f"{own.removesuffix('e')}ed" for own in (stem, doubled)}
     return plurals | pasts | {f"{re.sub(r'(?<!e)e$', '', own)}ing" for own in (lemma, doubled)}
 

@@ -95,9 +95,10 @@ class _EachBatch(LogitsProcessor):
         """The conversation of which the prompt holds most, with what only the prompt tells of it."""
         prompt, last = _squeezed(prompt), _squeezed(seen.turns[-1])
 
-        def fit(place: int) -> tuple[bool, bool, int]:
+        def fit(place: int) -> tuple[bool, bool, bool, int]:
             written = self._written[place]
-            return written[-1] == last, all(_holds(prompt, text) for text in written), sum(map(len, written))
+            is_whole, has_ends = all(text in prompt for text in written), all(_holds(prompt, text) for text in written)
+            return written[-1] == last, is_whole, has_ends, sum(map(len, written))
 
         places = [place for place, written in enumerate(self._written) if _holds(prompt, written[-1])]
         if not places:
@@ -106,10 +107,13 @@ class _EachBatch(LogitsProcessor):
                 f"its message is {seen.turns[-1][-60:]!r}"
             )
         told = self._chats[max(places, key=fit)]
-        if len(told.turns) > 1 or not self._tokenizer.chat_template:
-            return told.under(seen.system)
-        folded = seen.turns[-1].rpartition(told.turns[0].strip() or "\0")[0].strip()  # where there is no system role
-        return Chat([*seen.turns[:-1], *told.turns], told.system).under(seen.system or folded or None)
+        if not self._tokenizer.chat_template:
+            return told
+        # Text around the message may be an instruction, such as the system prompt of a template with no role for it.
+        message = told.turns[-1].strip()
+        around = seen.turns[-1].replace(message, "").strip() if message and message in seen.turns[-1] else ""
+        system = "\n\n".join(filter(None, [told.under(seen.system).system, around * (around != told.system)]))
+        return Chat([*seen.turns[: -len(told.turns)], *told.turns], system or told.system)
 
     def _as_written(self, text: str) -> str:
         """As it would come back from a prompt: a tokenizer may fold its case, or lack a character."""

@@ -28,6 +28,7 @@ from hf_relatedness import (
     export_space,
     export_steering,
     push_to_hub,
+    steered_generate,
     train_style,
 )
 from hf_relatedness.custom_generate import FORMAT_VERSION
@@ -40,11 +41,11 @@ UTTERANCES = ["my laptop", "the dog is a dog"]
 
 @pytest.fixture
 def hub(tmp_path_factory, monkeypatch, default_index):
-    """The client reads its settings when it is imported; a new process gets them from the environment."""
+    """The client reads its settings when it is imported; a new process gets them from the environment.
+
+    The default index holds the classifier's encoder, which this Hub lacks.
+    """
     home = tmp_path_factory.mktemp("home")
-    encoder = f"models--{default_index.encoder_name.replace('/', '--')}"  # the classifier's, which this Hub lacks
-    (home / "hub").mkdir()
-    (home / "hub" / encoder).symlink_to(Path(constants.HF_HUB_CACHE) / encoder)
     with Hub() as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         settings = {"HF_ENDPOINT": server.url, "HF_TOKEN": TOKEN, "HF_HOME": home, "HF_HUB_DISABLE_XET": 1}
@@ -349,6 +350,17 @@ def test_steering_of_format_1_still_steers(words, default_index, name):
     stored = {"custom_generate": str(tiny.STORED / name), "trust_remote_code": True, "tokenizer": words}
     found = tiny.generate(model, words, UTTERANCES, None, **stored)
     assert found == tiny.generate(model, words, UTTERANCES, expected) != tiny.generate(model, words, UTTERANCES, None)
+
+
+def test_the_papers_form_is_exported_only_with_its_index(tmp_path, words, default_index):
+    with pytest.raises(InputError, match="needs PMI from a corpus"):
+        export_steering(tmp_path / "steering", form="paper")
+    model, ids = tiny.model_for(words), torch.tensor([words.encode("my laptop")], device=tiny.DEVICE)
+    earlier = {"index": None, "alpha": 0.1, "form": "paper", "strategy": None}
+    with pytest.warns(UserWarning, match="default form stands in"):
+        found = steered_generate(model, earlier, input_ids=ids, tokenizer=words, max_new_tokens=8)
+    expected = Responder(model, words, default_index).processors(["my laptop"])
+    assert torch.equal(found, model.generate(ids, logits_processor=expected, max_new_tokens=8))
 
 
 def test_a_space_runs_from_its_own_files(run, hub, tmp_path, words, index):

@@ -1,7 +1,10 @@
 """`steer`, and role/content messages wherever a history is taken."""
 
+import pickle
+
 import pytest
 import tiny
+import torch
 from transformers import pipeline
 
 from hf_relatedness import Conversation, EntityEnhancer, InputError, Request, Responder, Strategy, steer
@@ -61,6 +64,32 @@ def test_the_system_prompt_is_read_whether_it_is_told_or_not(smol):
     for told in (chats, ["I love my new puppy!"]):
         steered = model.generate(**batch, max_new_tokens=8, logits_processor=steer(model, tokenizer, told)).tolist()
         assert [own == other for own, other in zip(steered, plain, strict=True)] == [True, False, True]
+
+
+def test_what_only_the_prompt_tells_is_read(smol):
+    model, tokenizer = smol
+    shared, last = "You are Mabel, a cheerful baker in a small town by the sea. " * 5, "I love my new puppy!"
+    labelling, chatting = (
+        chat(last, system=shared + own)
+        for own in (LABELLING, "You love to gossip about the neighbours, and to talk of bread and cakes all day.")
+    )
+    for prompt, told in [
+        (labelling, [chatting, labelling]),
+        (chat("I am allergic to dogs.", "OK.", "Hi", "Hi", last), [chat("Hi", "Hi", last)]),
+        (chat(f"{last}\n\n{LABELLING}"), [last]),
+        (chatting, [chatting, labelling]),
+    ]:
+        ids = tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_tensors="pt").input_ids
+        scores = torch.zeros(1, len(tokenizer), device=model.device)
+        is_steered = not torch.equal(steer(model, tokenizer, told)(ids.to(model.device), scores), scores)
+        assert is_steered == (prompt is chatting)
+
+
+def test_a_steered_model_can_be_copied(words, index):
+    model = tiny.model_for(words)
+    steering = steer(model, words, ["my dog"], index=index)
+    copied = pickle.loads(pickle.dumps(model))
+    assert tiny.generate(copied, words, ["my dog"], []) != tiny.generate(model, words, ["my dog"], steering)
 
 
 def test_a_conversation_is_read_back_from_its_prompt(smol):

@@ -27,6 +27,10 @@ def can_write(text, terms, tokenizer, draw):
     [
         ("dog", ["dog", "a DOG.", "(Dogs)", "my dog's", "hot-dog", "_dog_", "ｄｏｇ", "do\u200bg", "私はdogが"]),
         ("mice", ["a mouse", "Mice!"]),
+        ("drink", ["I was drunk"]),
+        ("panic", ["she panicked"]),
+        ("like", ["he liked it"]),
+        ("node.js", ["Node . js"]),
         ("go", ["we went", "it goes"]),
         ("leaves", ["a leaf", "I am leaving"]),
         ("ice cream", ["Ice  Creams", "ice-cream", "icecream", "**ice** cream", "ice\ncream"]),
@@ -76,6 +80,15 @@ def test_a_plain_request_and_the_enhancer_alone_obey_it(words, index):
     assert first not in reply.text.split()
     scores = EntityEnhancer(index, words, [""], never=["Computers"])(torch.tensor([[3]]), torch.zeros(1, len(words)))
     assert words.convert_ids_to_tokens(scores.isinf().nonzero()[:, 1].tolist()) == ["computer", "Computer"]
+
+
+@pytest.mark.parametrize("written", ["the <think> tag is a", "<think>a cat</think>"])
+def test_a_thinking_tag_does_not_lift_it(written):
+    tokenizer = tiny.bpe_tokenizer()
+    tokenizer.add_tokens(["<think>", "</think>"], special_tokens=True)
+    enhancer = EntityEnhancer(tiny.pets_and_gadgets(), tokenizer, [""], never=["dog"], prompt_length=1)
+    scores = enhancer(torch.tensor([[3, *tokenizer.encode(written)]]), torch.zeros(1, len(tokenizer)))
+    assert scores[0, tokenizer.encode(" dog" if written.endswith("a") else "dog")].isinf().all()
 
 
 def test_too_long_a_list_is_refused(words):

@@ -15,6 +15,7 @@ from hf_relatedness.words import fold, is_spaced_letter
 
 _UNSEEN = regex.compile(r"[\u0300-\u036f\p{Cf}]+")  # accents, and marks of no width
 _GAP = regex.compile(r"[\s\p{Pd}_*]+")  # what may stand between the words of a phrase
+_MARK = regex.compile(r"[\p{P}\p{S}]")  # a tokenizer of words sets these apart: "node . js"
 _SHORTEST_START = 4  # letters
 _LAST = "\U0010ffff"
 _BYTES_A_CHARACTER = 8  # at most, with its accents or as one of a run of spaces
@@ -23,7 +24,9 @@ _BYTES_A_CHARACTER = 8  # at most, with its accents or as one of a run of spaces
 class BannedTokens:
     def __init__(self, terms: Sequence[str], vocabulary: Vocabulary) -> None:
         self._index = _index_of(vocabulary)
-        self._forms = {_plain(form).strip() for term in terms for form in inflections(term)} - {""}
+        forms = {form for term in terms for form in inflections(term)}
+        forms |= {_MARK.sub(spaced, form) for form in forms for spaced in (r" \g<0>", r"\g<0> ", r" \g<0> ")}
+        self._forms = {_plain(form).strip() for form in forms} - {""}
         self._longest = max(map(len, self._forms), default=0)
         self._starts = set(filter(None, map(self._telling_start, self._forms)))
         self._sorted = sorted(self._forms | self._starts)
@@ -82,7 +85,8 @@ class _PieceIndex:
     """The tokens' texts in sorted order: from their start, and from each word that starts inside them."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.pieces = [b"" if piece == NO_TEXT else piece for piece in vocabulary.pieces]
+        tags = [tag.lower().encode() for tag in vocabulary.thinking_tags]
+        self.pieces = [b"" if piece == NO_TEXT else b" " if piece in tags else piece for piece in vocabulary.pieces]
         self.finishers = [token for token, piece in enumerate(self.pieces) if piece and 0x80 <= piece[0] < 0xC0]
         texts = [_plain(piece.decode(errors="replace")) for piece in self.pieces]
         self.whole = sorted((text, token) for token, text in enumerate(texts))

@@ -2,7 +2,6 @@
 
 import threading
 import weakref
-from functools import partial
 from typing import Any
 
 import torch
@@ -35,7 +34,7 @@ class RawLogits:
     def __init__(self, model: nn.Module) -> None:
         self._model = model
         self._step = threading.local()
-        weakref.finalize(self, model.register_forward_hook(partial(_record, weakref.ref(self))).remove)
+        weakref.finalize(self, model.register_forward_hook(_Recorder(weakref.ref(self))).remove)
 
     @classmethod
     def of(cls, model: Any) -> "RawLogits":
@@ -79,9 +78,17 @@ class RawLogits:
         self._step.offset = self._step.offset + amount
 
 
-def _record(tap: "weakref.ref[RawLogits]", _model: nn.Module, _inputs: Any, output: Any) -> None:
-    logits = getattr(output, "logits", None)
-    if (alive := tap()) is not None and logits is not None:
-        alive._step.input_ids = None
-        alive._step.earlier_logits = getattr(alive._step, "logits", None)
-        alive._step.logits = logits[:, -1].detach().to(torch.float32, copy=True)
+class _Recorder:
+    def __init__(self, tap: "weakref.ref[RawLogits] | None" = None) -> None:
+        self._tap = tap
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In a copy of the model, it does nothing."""
+        return _Recorder, ()
+
+    def __call__(self, _model: nn.Module, _inputs: Any, output: Any) -> None:
+        logits = getattr(output, "logits", None)
+        if self._tap and (alive := self._tap()) is not None and logits is not None:
+            step = alive._step
+            step.input_ids, step.earlier_logits = None, getattr(step, "logits", None)
+            step.logits = logits[:, -1].detach().to(torch.float32, copy=True)

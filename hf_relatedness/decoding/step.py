@@ -23,6 +23,7 @@ class Step(NamedTuple):
     input_ids: Tensor  # [rows, length]
     tokens: TokenTable  # on the device of the ids
     reply: Tensor  # [rows, any]: a blank and the last columns of the ids, blank where they are prompt or thinking
+    written: Tensor  # [rows, any]: as `reply`, with the thinking and without the first blank
     exempt: Tensor  # [rows]: not to be steered, as while the model is thinking
     group: int  # adjacent rows that answer one utterance: its beams or return sequences
     parent: Tensor  # [rows]: the row of the step before that each row extends
@@ -86,6 +87,7 @@ class StepTracker:
         tail = input_ids[:, first:].clamp(0, self._tokens.blank)
         columns = torch.arange(first, length, device=device)
         is_prompt = columns < self._start
+        written = tail.masked_fill(is_prompt, self._tokens.blank)[:, self._earliest_start - first :]
         if surely_none(could_be_a_tag := self._think_block.could_end_a_tag(tail)):
             hidden, thinking = is_prompt, could_be_a_tag
         else:
@@ -94,7 +96,7 @@ class StepTracker:
             hidden = hidden | is_prompt
         reply = tail.masked_fill_(hidden, self._tokens.blank)
         reply = torch.nn.functional.pad(reply[:, self._earliest_start - first :], (1, 0), value=self._tokens.blank)
-        return Step(input_ids, self._tokens, reply, thinking, group, parent, continues)
+        return Step(input_ids, self._tokens, reply, written, thinking, group, parent, continues)
 
     def _require_one_prompt_per_group(self, input_ids: Tensor, group: int) -> None:
         """One utterance for four different prompts is a mistake, not four beams."""

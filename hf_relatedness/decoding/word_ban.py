@@ -18,7 +18,7 @@ _compiled = lru_cache(16)(BannedTokens)
 class WordBan(ReplyProcessor):
     """Bans each token that would complete one of `terms`, in any inflection, letter case or splitting into tokens.
 
-    It holds in code, a refusal and a task's answer too. It reads the reply back from the device at each step.
+    It holds in thinking, code, a refusal and a task's answer too. It reads the reply back from the device at each step.
     """
 
     yields = False
@@ -29,8 +29,10 @@ class WordBan(ReplyProcessor):
 
     def _steer(self, step: Step, scores: Scores) -> None:
         width = scores.values.shape[1]
-        replies = zip(step.reply.tolist(), step.exempt.tolist(), strict=True)
-        banned = [[] if is_exempt else self._banned.after(reply) for reply, is_exempt in replies]
+        # What looks like thinking may be shown after all, as where a reply speaks of the tag.
+        texts = zip(step.reply[:, 1:].tolist(), step.written.tolist(), strict=True)
+        after = self._banned.after
+        banned = [after(reply) + (after(written) if written != reply else []) for reply, written in texts]
         if any(banned):
             tokens, is_banned = padded(banned, scores.values.device)
             amounts = scores.values.new_zeros(tokens.shape).masked_fill_((is_banned > 0) & (tokens < width), -torch.inf)

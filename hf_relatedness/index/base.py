@@ -52,6 +52,7 @@ class RelatednessIndex(ABC):
     """
 
     kind: ClassVar[str]
+    has_pmi = False  # whether it was counted from a corpus
 
     def __init__(self, words: list[str], language: str, full_score: float = 1.0, most_boost: float = 1.0) -> None:
         self.words = words

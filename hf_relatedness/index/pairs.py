@@ -42,7 +42,7 @@ class PairIndex(RelatednessIndex):
             super().__init__(graph.terms, language)
         else:
             raise InputError("an index of word pairs needs a corpus, a graph or both")
-        self.counts = counts
+        self.counts, self.has_pmi = counts, counts is not None
         self.graph = graph
         self.form = form
 
@@ -106,7 +106,7 @@ class PairIndex(RelatednessIndex):
         return f"an index of {len(self.words):,} words ({self.language}) from {' and '.join(sources)}"
 
     def in_form(self, form: Form) -> RelatednessIndex:
-        return self._with_raw_pmi if form == "paper" and self.counts else super().in_form(form)
+        return self._with_raw_pmi if form == "paper" and self.has_pmi else super().in_form(form)
 
     @cached_property
     def _with_raw_pmi(self) -> "PairIndex":

@@ -5,11 +5,14 @@ thresholds are low.
 """
 
 import re
+import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from hf_relatedness import lexicon
 from hf_relatedness.chats import Chat
+from hf_relatedness.errors import InputError
 from hf_relatedness.forms import Form
 from hf_relatedness.intent.classifier import Classifier, Reading
 from hf_relatedness.intent.negation import negated_in
@@ -37,11 +40,26 @@ def wishes_of(chats: Sequence[Chat], tokenizer: Any, language: str, form: Form =
         return [Wishes(True)] * len(chats)
     told = [[chat.system or "", *chat.messages] for chat in chats]
     told = [texts if sum(map(len, texts)) <= _MOST_CHARACTERS else [] for texts in told]
-    if isinstance(tokenizer, WordTokenizer):  # our seq2seq does no tasks, and needs no download
+    if (classifier := _classifier_for(tokenizer, language)) is None:
         return [Wishes(bool(texts), _negated(texts, language)) for texts in told]
-    classifier = Classifier.of(language)
     classifier.read([passage for texts in told for text in texts for passage in _PASSAGE.findall(text)])  # as one batch
     return [_wishes(texts, classifier, language) for texts in told]
+
+
+def _classifier_for(tokenizer: Any, language: str) -> Classifier | None:
+    """Our seq2seq does no tasks. A chat model is never steered unread; another may be, with no Hub to reach."""
+    if isinstance(tokenizer, WordTokenizer):
+        return None
+    return Classifier.of(language) if tokenizer.chat_template else _if_obtainable(language)
+
+
+@cache
+def _if_obtainable(language: str) -> Classifier | None:
+    try:
+        return Classifier.of(language)
+    except InputError as error:
+        warnings.warn(f"{error}. Without it, tasks are steered as chat is", stacklevel=2)
+        return None
 
 
 def _wishes(texts: list[str], classifier: Classifier, language: str) -> Wishes:

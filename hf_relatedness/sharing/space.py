@@ -10,6 +10,7 @@ from transformers.utils.hub import has_file
 from hf_relatedness.errors import InputError
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import Card
+from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.names import Name, is_local
 from hf_relatedness.pretrained import loading
 from hf_relatedness.settings import Settings
@@ -63,6 +64,9 @@ def _require_startable(styles: list[str], options: dict[str, Any]) -> None:
             raise InputError(f"a Space loads from the Hub, and {name} is local; push it with `hf-relatedness push`")
     if "settings" in options:
         options = Settings.from_pretrained(options["settings"]).under(options)
+    if options.get("form") == "paper":
+        name = options.get("index")
+        (RelatednessIndex.from_pretrained(name) if name else RelatednessIndex.from_encoder()).in_form("paper")
     for name in filter(None, [*styles, *map(options.get, ("model", "index"))]):
         with loading("repository", name):
             if not (has_file(name, "config.json") or has_file(name, "style.json")):

@@ -63,6 +63,8 @@ def export_steering(
     steering = _steering(settings, {name: value for name, value in given.items() if value is not None})
     name = steering["index"]
     named = RelatednessIndex.from_pretrained(name) if name else None  # a mistyped name must not be published
+    if steering["form"] == "paper":
+        (named or RelatednessIndex.from_encoder()).in_form("paper")
     index = named if name and is_local(name) else None
     card = Card(
         "Steering for any language model, toward the subject of the user's message.",
