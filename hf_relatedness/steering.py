@@ -90,13 +90,16 @@ class Steering:
             processor.steered_prompts = prompts
             processors.append(processor)
 
-        systems = [chat.system for chat in compress(chats, is_steered.tolist())]
+        # Held back through an opening that might be a refusal, the anti-LM would join in mid-phrase, and make nonsense.
+        is_free = is_steered & torch.tensor([is_paper or not own.may_be_declined for own in enhancer.wishes])
+        is_free = is_free if tokenizer.chat_template else is_steered
+        systems = [chat.system for chat in compress(chats, is_free.tolist())]
         for system in dict.fromkeys(systems) if self.strategy.anti_lm else ():
             prompt = self.prompter.encode_chat(Chat(["" if is_paper else _ABOUT_NOTHING[index.language]], system))
             dials = self.strategy.anti_lm_weight, self.strategy.anti_lm_words
             anti_lm = MMIAntiLM(model, tokenizer, *dials, form=form, unconditional_prompt=prompt)
             anti_lm.unconditional.memory, memory = memory, None  # it holds one prompt
-            add(anti_lm, is_steered & torch.tensor([chat.system == system for chat in chats]))
+            add(anti_lm, is_free & torch.tensor([chat.system == system for chat in chats]))
         if share:  # the paper's baselines suppress repeats too
             add(RepetitionSuppressor(tokenizer, share * DEFAULT_STRENGTHS[form], form=form, model=model))
         add(enhancer)
@@ -105,7 +108,7 @@ class Steering:
             add(EchoSuppressor(tokenizer, chats, against_echo, language=index.language))
             if self.strategy.beams == 1:  # beam search would see ahead, and make every reply outlast the penalty
                 add(ShortReplyGuard(tokenizer, self.prompter.stops, share))
-        return processors if systems else [], is_steered
+        return processors if is_steered.any() else [], is_steered
 
 
 def share_of_default(alpha: float) -> float:

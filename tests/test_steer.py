@@ -68,11 +68,9 @@ def test_the_system_prompt_is_read_whether_it_is_told_or_not(smol):
 
 def test_what_only_the_prompt_tells_is_read(smol):
     model, tokenizer = smol
+    gossip = "You love to gossip about the neighbours, and to talk of bread and cakes all day."
     shared, last = "You are Mabel, a cheerful baker in a small town by the sea. " * 5, "I love my new puppy!"
-    labelling, chatting = (
-        chat(last, system=shared + own)
-        for own in (LABELLING, "You love to gossip about the neighbours, and to talk of bread and cakes all day.")
-    )
+    labelling, chatting = (chat(last, system=shared + own) for own in (LABELLING, gossip))
     for prompt, told in [
         (labelling, [chatting, labelling]),
         (chat("I am allergic to dogs.", "OK.", "Hi", "Hi", last), [chat("Hi", "Hi", last)]),
