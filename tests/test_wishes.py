@@ -89,7 +89,7 @@ def test_a_refusal_of_plain_chat_stands(smol, default_index):
     model, tokenizer = smol
     messages = [
         {"role": "system", "content": "You are a friendly person."},
-        {"role": "user", "content": "My laptop died again."},
+        {"role": "user", "content": "Do you have my address?"},
     ]
     assert wishes_of([Chat([messages[1]["content"]], messages[0]["content"])], tokenizer, "en")[0].is_chat
     batch = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt").to(model.device)

@@ -8,7 +8,7 @@ from hf_relatedness.intent.classifier import Classifier
 
 OPENING_TOKENS = 10  # what still reads as a refusal after these is one
 
-_MAY_BE, _IS = 0.15, 0.3
+_MAY_BE, _IS = 0.1, 0.3
 
 
 def are_declining(replies: Sequence[Sequence[int]], tokenizer: Any, language: str) -> list[bool]:
