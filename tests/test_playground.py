@@ -39,7 +39,7 @@ def page(responder):
 
 
 def test_a_visit(page, responder):
-    message = f"my dog {MARKUP[0]}"
+    message = "my dog"
     page.get_by_label("Your message").fill(message)
     page.get_by_role("button", name="Send").click()
     plain, steered = page.locator("#plain .reply"), page.locator("#steered .reply")
@@ -63,6 +63,9 @@ def test_a_visit(page, responder):
     page.get_by_label("off", exact=True).check()
     expect(steered).to_have_text(alone)
     expect(page.locator("#steered .boosted")).to_have_count(0)
+    page.get_by_label("Your message").fill(code := f"my dog {MARKUP[0]}")
+    page.get_by_role("button", name="Send").click()
+    expect(plain).to_have_text(responder.changed(index=None).reply([code])[0])
     assert page.evaluate("window.ran") is None
     assert page.locator("#replies script, #replies img").count() == 0
 
