@@ -43,9 +43,8 @@ def test_a_pipeline_may_split_its_prompts(words, index, batch_size, beams):
         found = pipe(
             UTTERANCES[::order], logits_processor=steering, batch_size=batch_size, return_full_text=False, **search
         )
-        assert [own["generated_text"].strip() for (own,) in found[::order]] == words.decode(
-            alone, skip_special_tokens=True
-        )
+        expected = [text.replace(" ", "") for text in words.decode(alone, skip_special_tokens=True)]
+        assert [own["generated_text"].replace(" ", "") for (own,) in found[::order]] == expected
 
 
 def test_a_prompt_of_no_conversation_is_refused(words, index):

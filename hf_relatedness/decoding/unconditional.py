@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,7 +28,9 @@ class UnconditionalModel:
     def next_logits(self, replies: Tensor, blank: int) -> tuple[Tensor, Tensor]:
         """[rows, length] with blanks -> the logits [distinct replies, vocabulary], and which are each row's."""
         ids = replies.gather(1, (replies != blank).byte().argsort(dim=1, stable=True))  # blanks to the left
-        ids, row_of = ids.to(self._model.device).unique(dim=0, return_inverse=True)
+        # In numpy, since older torch has no MPS kernel for distinct rows.
+        distinct, inverse = np.unique(ids.cpu().numpy(), axis=0, return_inverse=True)
+        ids, row_of = torch.tensor(distinct, device=self._model.device), torch.tensor(inverse.reshape(-1))
         with quick_linear(self._model):
             rows = self._continued(ids, blank) or self._started(
                 [[t for t in reply if t != blank] for reply in ids.tolist()]
