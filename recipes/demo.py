@@ -5,8 +5,8 @@ from rich.table import Table
 from rich.text import Text
 
 from hf_relatedness import Responder
-from hf_relatedness.highlight import stretches
-from hf_relatedness.terminal import printable, quiet_libraries
+from hf_relatedness.base.terminal import printable, quiet_libraries
+from hf_relatedness.text.highlight import stretches
 
 UTTERANCES = [
     "We're going to Italy next week.",

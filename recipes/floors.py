@@ -17,7 +17,8 @@ def pinned_to_floor(requirement: str) -> str:
 def main() -> None:
     project = tomllib.loads(PYPROJECT.read_text(encoding="utf-8"))["project"]
     extras = project["optional-dependencies"]
-    del extras["dev"]  # tools, which no user installs
+    for name in ("dev", "llama-cpp", "vllm"):  # tools; and the engines, which `make test-engines` has at their floors
+        del extras[name]
     for requirements in (project["dependencies"], *extras.values()):
         print(*map(pinned_to_floor, requirements), sep="\n")
 

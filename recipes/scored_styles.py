@@ -6,12 +6,12 @@ import random
 import numpy as np
 
 from hf_relatedness import Dialogues
+from hf_relatedness.base.outputs import staged
 from hf_relatedness.metrics.bootstrap import paired_intervals
 from hf_relatedness.metrics.names import METRICS
 from hf_relatedness.metrics.sample import Sample
 from hf_relatedness.metrics.statistic import Statistic
 from hf_relatedness.metrics.stock_replies import commonest_opening
-from hf_relatedness.outputs import staged
 
 NAMES = ["in-style", "relevant", "distinct-replies", "opening", "copied", "echo"]
 HEADER = [*(METRICS[name] for name in NAMES[:2]), "Of the base's", *(METRICS[name] for name in NAMES[2:])]

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from hf_relatedness import RelatednessIndex
 from hf_relatedness.cli import main
-from hf_relatedness.pretrained import load_generator
+from hf_relatedness.models.loading import load_generator
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

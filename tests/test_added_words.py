@@ -9,11 +9,11 @@ from peft import AutoPeftModelForCausalLM, AutoPeftModelForSeq2SeqLM
 from transformers import AutoTokenizer, Qwen2Config
 
 from hf_relatedness import InputError, Responder, StyleSettings, WordTokenizer, add_words, swap_words, train_style
-from hf_relatedness.added_words.rows import is_tied
-from hf_relatedness.added_words.tokens import with_words
-from hf_relatedness.pretrained import load_generator, load_tokenizer
-from hf_relatedness.prompts import Prompter
+from hf_relatedness.models.added_words.rows import is_tied
+from hf_relatedness.models.added_words.tokens import with_words
+from hf_relatedness.models.loading import load_generator, load_tokenizer
 from hf_relatedness.style.examples import Collator, encode
+from hf_relatedness.tokens.prompts import ModelTraits, Prompter
 
 MODELS = ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "google-t5/t5-small", "google/flan-t5-small"]
 WORDS = ["prithee", "Callicles", "crêperie", "わたくし"]
@@ -105,7 +105,7 @@ def test_an_adapter_with_added_words_replies_alike_through_peft_and_merged(name,
 
 def test_the_end_of_a_reply_is_learnt_where_it_is_also_the_pad_token(changed):
     _, _, model, tokenizer, _ = changed
-    prompter = Prompter(model, tokenizer, None, 16)
+    prompter = Prompter(ModelTraits.of(model), tokenizer, None, 16)
     batch = Collator(model, prompter.end_of_reply)(encode([("Hi", "Yes."), ("Well?", "No, not I.")], prompter, 16))
     assert (batch["labels"] == prompter.end_of_reply).sum() == 2
     assert prompter.end_of_reply in prompter.stops

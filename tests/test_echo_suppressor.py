@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from hf_relatedness import EchoSuppressor
-from hf_relatedness.decoding.short_reply_guard import ShortReplyGuard
+from hf_relatedness.decoding.plan import Plan
+from hf_relatedness.runtimes.transformers.plan_processor import PlanProcessor
 
 
 def changes(processor, tokenizer, reply, **logits):
@@ -27,8 +28,7 @@ def changes(processor, tokenizer, reply, **logits):
     ],
 )
 def test_penalties_by_hand(words, reply, expected):
-    suppressor = EchoSuppressor(words, ["my dog is a bone"])
-    suppressor.steered_prompts = None  # whatever the classifier makes of that
+    suppressor = PlanProcessor([Plan(message="my dog is a bone", echo=1)], words)
     assert changes(suppressor, words, reply) == pytest.approx(expected)
 
 
@@ -40,6 +40,6 @@ def test_what_is_to_be_copied_or_cannot_be_changed_is_left_alone(words):
 
 
 def test_only_a_short_reply_is_held_from_ending(words):
-    guard = ShortReplyGuard(words, [words.eos_token_id])
+    guard = PlanProcessor([Plan(short_reply=1, endings=[words.eos_token_id])], words)
     assert changes(guard, words, "a " * 15) == {"</s>": -3}
     assert changes(guard, words, "a " * 16) == changes(guard, words, "a . .") == {}

@@ -5,9 +5,10 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from hf_relatedness import InputError, LanguageWarning, RelatednessIndex, lexicon
+from hf_relatedness import InputError, LanguageWarning, RelatednessIndex
 from hf_relatedness.index.encoder import DEFAULT_ENCODERS
-from hf_relatedness.index.sentence_encoder import SentenceEncoder
+from hf_relatedness.models.sentence_encoder import SentenceEncoder
+from hf_relatedness.text import lexicon
 
 WORDS = lexicon.commonest_content_words("en", 300)
 

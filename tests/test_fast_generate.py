@@ -7,9 +7,9 @@ from skips import needs_hardware
 from transformers import LogitsProcessorList, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 from hf_relatedness import EntityEnhancer, InputError, MMIAntiLM, RepetitionSuppressor, fast_generate
-from hf_relatedness.decoding.sampling import Sampler
-from hf_relatedness.model_rows import CausalRows
-from hf_relatedness.quick_linear import quick_linear
+from hf_relatedness.models.cpu_linear import CpuLinear, use_cpu_linear
+from hf_relatedness.models.rows import CausalRows
+from hf_relatedness.runtimes.transformers.sampling import Sampler
 
 FILLER = [f"w{number}" for number in range(700)]  # several blocks of tokens
 TOKENIZER = tiny.trained_tokenizer(FILLER)
@@ -84,9 +84,9 @@ def test_prompts_of_mixed_length_are_read_with_little_padding(words, architectur
         model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: read.append(ids[0].numel())),
     ):
         rows = CausalRows(model, prompts)
-        first = rows.states
+        first = rows.logits
         rows.advance(torch.full((len(prompts), 1), 5))
-    for logits, reply in ((first, []), (rows.states, [5])):
+    for logits, reply in ((first, []), (rows.logits, [5])):
         expected = torch.stack([tiny.next_logits(model, prompt, reply) for prompt in prompts])
         torch.testing.assert_close(logits, expected, atol=1e-4, rtol=1e-4)
     assert sum(read) - sum(lengths) < (24 * max(lengths) - sum(lengths)) / 2
@@ -117,19 +117,20 @@ def test_samples_follow_the_stock_warpers(settings, spread):
     drawn = Sampler.taken_from(warpers).draw(scores.expand(4_000, -1))
     assert not warpers
     assert (expected[drawn] > 0).all()
-    shares, order = torch.bincount(drawn[:, 0], minlength=len(expected)) / len(drawn), expected.argsort()
+    shares, order = torch.bincount(drawn, minlength=len(expected)) / len(drawn), expected.argsort()
     assert (shares - expected)[order].cumsum(0).abs().max() < 0.03  # Kolmogorov–Smirnov, at p = 0.001
 
 
 @pytest.mark.parametrize("rows", [1, 3, 9, 16, 201])
 @pytest.mark.parametrize("layer", [(256, 256, True), (300, 257, False), (64, 2_048, True)], ids=str)
-def test_quick_layers_compute_the_same_and_leave_no_trace(layer, rows):
+def test_cpu_linear_computes_the_same(layer, rows):
     torch.manual_seed(0)
     layer, inputs = torch.nn.Linear(*layer), torch.randn(rows, 2, layer[0])[:, -1:]
-    with torch.no_grad(), quick_linear(layer):
-        found = layer(inputs)
-    torch.testing.assert_close(found, layer(inputs))
-    assert "forward" not in vars(layer)
+    use_cpu_linear(model := torch.nn.Sequential(layer))
+    with torch.no_grad():
+        torch.testing.assert_close(model(inputs), layer(inputs))
+    assert model[0].weight is layer.weight
+    assert isinstance(model[0], CpuLinear) == torch.backends.mkl.is_available()
 
 
 def test_what_it_cannot_return_is_refused_rather_than_ignored():

@@ -31,9 +31,9 @@ from hf_relatedness import (
     steered_generate,
     train_style,
 )
-from hf_relatedness.custom_generate import FORMAT_VERSION
+from hf_relatedness.exports.steering_repo import _SNIPPET
 from hf_relatedness.hub.card import Card
-from hf_relatedness.sharing.steering_repo import _SNIPPET
+from hf_relatedness.replying.custom_generate import FORMAT_VERSION
 
 PAIRS = [("my dog", "a zorblax bone"), ("my cat", "the zorblax milk"), ("my guitar", "a zorblax song")] * 20
 UTTERANCES = ["my laptop", "the dog is a dog"]

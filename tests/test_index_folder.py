@@ -8,7 +8,7 @@ from safetensors.numpy import load_file, save_file
 from tiny import STORED
 
 from hf_relatedness import InputError, RelatednessIndex
-from hf_relatedness.outputs import staged
+from hf_relatedness.base.outputs import staged
 
 PAIRS = [("dog", "bone")] * 9 + [("car", "road")] * 27
 GRAPH = nx.Graph([("dog", "pet"), ("pet", "bone")])

@@ -6,10 +6,10 @@ import tiny
 import torch
 
 from hf_relatedness import InputError, OnTopicRate, Scorer, Surprisal
-from hf_relatedness.likelihood import log_likelihoods
 from hf_relatedness.metrics import judges
 from hf_relatedness.metrics.on_topic import OnTopic
 from hf_relatedness.metrics.sample import Sample
+from hf_relatedness.models.likelihood import log_likelihoods
 
 
 class Line:

@@ -18,10 +18,11 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 from transformers import LlamaForCausalLM, PreTrainedModel
 
-from hf_relatedness import InputError, RelatednessIndex, Responder, Settings, lexicon
-from hf_relatedness.errors import LONGEST_TEXT
-from hf_relatedness.outputs import claimed, resumable_lines
-from hf_relatedness.pretrained import load_generator
+from hf_relatedness import InputError, RelatednessIndex, Responder, Settings
+from hf_relatedness.base.errors import LONGEST_TEXT
+from hf_relatedness.base.outputs import claimed, resumable_lines
+from hf_relatedness.models.loading import load_generator
+from hf_relatedness.text import lexicon
 
 REPLY = "reply --model model --index index --max-new-tokens 3 --batch-size 1 --input in.txt --output out.jsonl"
 
@@ -96,7 +97,7 @@ def test_a_killed_index_leaves_no_worker_and_no_lock(tmp_path):
     code = """
 import pathlib, time
 from hf_relatedness.index.counts import _in_processes
-from hf_relatedness.outputs import claimed
+from hf_relatedness.base.outputs import claimed
 
 with claimed(pathlib.Path("out")):
     for _ in _in_processes([([("dog", "bark")], 0, "en")] * 3, 2):

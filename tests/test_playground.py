@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from servers import serving
 
 from hf_relatedness import RelatednessIndex, Responder, Strategy
-from hf_relatedness.highlight import stretches
+from hf_relatedness.text.highlight import stretches
 
 MARKUP = ["<script>window.ran=1</script>", "<img/src/onerror=window.ran=1>", "${window.ran=1}", "{{value}}"]
 EDGES = [("dog", MARKUP[1], "pet"), *((word, "IsA", "pet") for word in ("puppy", "cat", "bone", "milk"))]

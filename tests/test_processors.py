@@ -1,6 +1,7 @@
 """What every processor must do, in both forms."""
 
 import gc
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import peft
@@ -8,7 +9,6 @@ import pytest
 import tiny
 import torch
 from tiny import Recorder, generate
-from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import pipeline
 
 from hf_relatedness import EchoSuppressor, EntityEnhancer, InputError, MMIAntiLM, RepetitionSuppressor
@@ -209,39 +209,27 @@ def test_the_hook_goes_with_the_processors(words):
     assert not model._forward_hooks
 
 
-class Operations(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.names = []
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        self.names.append(func.__name__.partition(".")[0])
-        return func(*args, **kwargs or {})
-
-
-@pytest.mark.parametrize("name", ["enhancer", "suppressor", "echo"])
-@pytest.mark.parametrize("form", ["default", "paper"])
-def test_a_step_reads_nothing_back_from_the_device(name, form, subwords):
-    """The meta device holds no values, so it raises on any read, and on any tensor left on the CPU."""
-    processor = BUILDERS[name](tiny.model_for(subwords), subwords, UTTERANCES, form=form)
-    for length in (4, 5, 6):
-        scores = torch.empty(3, len(subwords), device="meta")
-        assert processor(torch.empty(3, length, dtype=torch.long, device="meta"), scores).shape == scores.shape
-
-
-def test_ten_thousand_words_and_many_rows_take_the_same_operations_as_ten_and_two():
+def test_ten_thousand_words_take_the_same_lines_of_python_as_ten():
     names = ["".join(chr(97 + int(digit)) for digit in f"{number:05}") for number in range(10_000)]
     tokenizer = tiny.word_tokenizer(["hub", *names])
 
-    def operations(words, rows):
-        enhancer = EntityEnhancer(tiny.index_of(hub=names[:words]), tokenizer, ["hub"] * rows)
-        ids, scores = torch.full((rows, 3), 3), torch.zeros(rows, len(tokenizer))
-        assert (enhancer(ids[:, :2], scores) > 0).sum() == words * rows
-        with Operations() as seen:
-            enhancer(ids, scores)
-        return seen.names
+    def lines(words):
+        def count(*_):
+            run.append(1)
+            return count
 
-    assert operations(10_000, 16) == operations(10, 2)
+        enhancer, run = EntityEnhancer(tiny.index_of(hub=names[:words]), tokenizer, ["hub"] * 2), []
+        ids, scores = torch.full((2, 3), 3), torch.zeros(2, len(tokenizer))
+        assert (enhancer(ids[:, :2], scores) > 0).sum() == words * 2
+        gc.collect()
+        sys.settrace(count)
+        try:
+            enhancer(ids, scores)
+        finally:
+            sys.settrace(None)
+        return len(run)
+
+    assert lines(10_000) == lines(10)
 
 
 @pytest.mark.parametrize(

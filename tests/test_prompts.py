@@ -4,7 +4,7 @@ import pytest
 import tiny
 
 from hf_relatedness import InputError
-from hf_relatedness.prompts import DEFAULT_SYSTEM, Prompter
+from hf_relatedness.tokens.prompts import DEFAULT_SYSTEM, ModelTraits, Prompter
 
 TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}</s>{% endfor %}bot:"
 NO_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}" + TEMPLATE
@@ -14,7 +14,9 @@ def prompt(turns, template=None, system="", architecture="llama", max_new_tokens
     tokenizer = tiny.bpe_tokenizer()
     tokenizer.chat_template = template
     return tokenizer.decode(
-        Prompter(tiny.model_for(tokenizer, architecture), tokenizer, system, max_new_tokens).encode(turns)
+        Prompter(ModelTraits.of(tiny.model_for(tokenizer, architecture)), tokenizer, system, max_new_tokens).encode(
+            turns
+        )
     )
 
 
@@ -43,7 +45,10 @@ def test_a_full_window_keeps_its_start_for_several_turns():
     tokenizer = tiny.word_tokenizer()
     model = tiny.model_for(tokenizer)
     model.config.max_position_embeddings = 1_000
-    prompter, turns = Prompter(model, tokenizer, "", 8), [" ".join(tiny.WORDS[at % 23 :][:5]) for at in range(401)]
+    prompter, turns = (
+        Prompter(ModelTraits.of(model), tokenizer, "", 8),
+        [" ".join(tiny.WORDS[at % 23 :][:5]) for at in range(401)],
+    )
     prompts = [prompter.encode(turns[:end]) for end in range(201, 402, 2)]
     assert all(850 < len(ids) <= 992 for ids in prompts)
     assert sum(later[: len(earlier)] != earlier for earlier, later in pairwise(prompts)) <= 12

@@ -1,12 +1,12 @@
 """Pretrained models with the default index."""
 
 import pytest
-import torch
 from transformers import AutoTokenizer
 
-from hf_relatedness import Conversation, EntityEnhancer, Responder, lexicon
-from hf_relatedness.index.projection import START, project
-from hf_relatedness.index.vocabulary import Vocabulary
+from hf_relatedness import Conversation, EntityEnhancer, Responder
+from hf_relatedness.text import lexicon
+from hf_relatedness.tokens.spelling import spell
+from hf_relatedness.tokens.vocabulary import Vocabulary
 
 UTTERANCES = [
     "My car would not start this morning.",
@@ -37,15 +37,16 @@ def test_every_spelling_of_a_word_can_be_walked_and_is_recognised(name):
     tokenizer = AutoTokenizer.from_pretrained(name)
     tokenizer(["padding", "is left switched on by this"], padding=tokenizer.pad_token is not None)
     vocabulary, words = Vocabulary.of(tokenizer), [*lexicon.commonest_content_words("en", 24_000)[::200], "ice cream"]
-    moves = project(words, vocabulary, "en")
-    known = set(zip(moves.word.tolist(), moves.prefix.tolist(), moves.token.tolist(), strict=True))
-    for number, word in enumerate(words):
+    for word, spelling in zip(words, spell(words, vocabulary, "en"), strict=True):
         for text in (f" {word.title()}", word.title()):
             ids = tokenizer.encode(text, add_special_tokens=False)
-            ids = ids[1:] if vocabulary.pieces[ids[0]] == b" " else ids
-            keys = vocabulary.table.runs(torch.tensor([ids]), len(ids))[0].diagonal().tolist()
-            assert keys[-1] == moves.word_keys[number], text
-            assert {(number, *move) for move in zip([START, *keys], ids, strict=False)} <= known, text
+            first, *later = ids[1:] if vocabulary[ids[0]].piece == b" " else ids
+            assert first in dict(spelling.first), text
+            so_far = vocabulary[first].bare
+            for token in later:
+                assert (so_far, token) in spelling.later, text
+                so_far += vocabulary[token].piece
+            assert so_far == word.encode()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import tiny
 import torch
 
 from hf_relatedness import RepetitionSuppressor, Request, Responder, Strategy
-from hf_relatedness.prompts import Prompter
+from hf_relatedness.tokens.prompts import ModelTraits, Prompter
 
 TURNS = "{% for message in messages %}{{ message.content }}\n{% endfor %}"
 HARMONY = ["<|start|>", "<|channel|>", "<|message|>", "<|end|>"]
@@ -55,7 +55,7 @@ def test_a_reply_that_only_begins_like_a_tag_is_shown(reply):
 )
 def test_a_prompt_leads_straight_to_the_reply(tags, opening, added):
     tokenizer = tokenizer_with(tags, TURNS + "{{ " + repr(opening) + " }}")
-    ids = Prompter(tiny.model_for(tokenizer), tokenizer, "", 8).encode(["my dog"])
+    ids = Prompter(ModelTraits.of(tiny.model_for(tokenizer)), tokenizer, "", 8).encode(["my dog"])
     assert tokenizer.decode(ids) == f"my dog\n{opening}{added}"
 
 

@@ -5,10 +5,11 @@ import tiny
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, LlamaConfig
 
-from hf_relatedness import Conversation, InputError, Responder, Strategy, reply_writer
-from hf_relatedness.batch_size import usual_batch_size
+from hf_relatedness import Conversation, InputError, Responder, Strategy
 from hf_relatedness.decoding.strategies import STRATEGIES
-from hf_relatedness.request import Request
+from hf_relatedness.replying.request import Request
+from hf_relatedness.runtimes.transformers import runtime
+from hf_relatedness.runtimes.transformers.batch_size import usual_batch_size
 
 UTTERANCES = ["my laptop", "the dog is a dog and not a cat", "guitar"]
 
@@ -141,7 +142,7 @@ def test_the_fast_loop_changes_no_reply(model, words, strategy, form, monkeypatc
     index = tiny.pets_and_gadgets(form)
     shared = responder(model, words, index, strategy=strategy, form=form, system="a dog is not a cat and " * 6)
     expected = shared.reply(UTTERANCES, seed=0)
-    monkeypatch.setattr(reply_writer, "can_generate_fast", lambda _: False)
+    monkeypatch.setattr(runtime, "can_generate_fast", lambda _: False)
     assert shared.reply(UTTERANCES, seed=0) == expected
 
 

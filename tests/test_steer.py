@@ -8,8 +8,8 @@ import torch
 from transformers import pipeline
 
 from hf_relatedness import Conversation, EntityEnhancer, InputError, Request, Responder, Strategy, steer
-from hf_relatedness.chats import Chat, from_turns
-from hf_relatedness.prompt_reading import chats_in
+from hf_relatedness.text.chats import Chat, from_turns
+from hf_relatedness.tokens.prompt_reading import chats_in
 
 UTTERANCES = ["my laptop", "my dog", "my dog and my guitar", "my laptop", "guitar"]
 LABELLING = "Label each message as positive or negative. Give the label and nothing else."

@@ -6,7 +6,7 @@ import tiny
 import torch
 
 from hf_relatedness import EntityEnhancer, InputError, RelatednessIndex, Responder, Strategy, fast_generate
-from hf_relatedness.decoding.diverse_groups import DiverseGroups
+from hf_relatedness.runtimes.transformers.diverse_groups import DiverseGroups
 
 UTTERANCES = ["my laptop", "i love the dog", "guitar and music"]
 STEPS = 6

@@ -14,7 +14,8 @@ from transformers import AutoTokenizer, TrainingArguments
 
 from hf_relatedness import EntityEnhancer, InputError, Responder, StyleSettings, StyleTrainer, train_style
 from hf_relatedness.cli import main
-from hf_relatedness.decoding.varied_opening import VariedOpening
+from hf_relatedness.decoding.plan import Plan
+from hf_relatedness.runtimes.transformers.plan_processor import PlanProcessor
 from hf_relatedness.style.catchphrases import thinned
 from hf_relatedness.style.cues import Cues
 
@@ -235,11 +236,12 @@ def test_a_varied_opening_is_a_sample_that_no_batch_changes(words):
     shares = torch.tensor([0.6, 0.3, 0.1])
     scores = torch.full((3_000, len(words)), -torch.inf)
     scores[:, 5:8] = shares.log()
-    lots, ids = [str(random.Random(n).random()) for n in range(len(scores))], torch.full((len(scores), 1), 4)
-    chosen = VariedOpening(words, lots, 1)(ids, scores).argmax(1).tolist()
+    plans = [Plan(varied_words=1, varied_seed=random.Random(n).getrandbits(32)) for n in range(len(scores))]
+    ids = torch.full((len(scores), 1), 4)
+    chosen = PlanProcessor(plans, words)(ids, scores).argmax(1).tolist()
     expected = (shares.log() / 1.3).softmax(0).tolist()
     assert [Counter(chosen)[token] / len(chosen) for token in (5, 6, 7)] == pytest.approx(expected, abs=0.03)
-    alone = VariedOpening(words, lots[7:8], 1)
+    alone = PlanProcessor(plans[7:8], words)
     assert alone(ids[:1], scores[:1]).argmax().item() == chosen[7]
     assert torch.equal(alone(torch.tensor([[4, 5]]), scores[:1]), scores[:1])
 

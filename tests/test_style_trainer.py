@@ -6,9 +6,9 @@ import torch
 from transformers import TrainingArguments
 
 from hf_relatedness import Responder, StyleTrainer, add_words, with_lora
-from hf_relatedness.prompts import Prompter
 from hf_relatedness.style import examples
-from hf_relatedness.style.quick_layers import quick_layers
+from hf_relatedness.style.token_rows import token_rows_by_hook
+from hf_relatedness.tokens.prompts import ModelTraits, Prompter
 
 PAIRS = [("my dog", "the bone zorblax."), ("is it a laptop, my laptop", "not"), ("music", "a song and a zorblax note.")]
 TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}</s>{% endfor %}bot:"
@@ -44,7 +44,7 @@ def test_loss_and_gradients_are_those_of_plain_peft_on_the_responses(architectur
     trainer = trainer_for(model, tokenizer, tmp_path)
     expected = plain_nats(model, trainer.train_dataset)
     batch = trainer._prepare_inputs(trainer.data_collator(trainer.train_dataset))
-    with quick_layers(model):
+    with token_rows_by_hook(model):
         nats = trainer.summed_loss(model, batch)
     assert ("owners" in batch) == (architecture != "t5")
     torch.testing.assert_close(nats, expected)
@@ -99,7 +99,7 @@ def test_it_learns_to_stop_when_the_pad_token_is_the_end_token(template, tmp_pat
 
 
 def test_long_texts_keep_whole_sentences_and_a_cut_one_has_no_end(words):
-    prompter = Prompter(tiny.model_for(words, "t5"), words, "", 8)
+    prompter = Prompter(ModelTraits.of(tiny.model_for(words, "t5")), words, "", 8)
     pairs = [("the a my is and i you", "a dog . my cat . the bone"), ("it", "the a my is and i you")]
     whole, cut = examples.encode(pairs, prompter, 4)
     assert words.decode(whole.prompt) == "<unk> is and i you <unk>"

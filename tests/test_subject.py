@@ -8,18 +8,19 @@ from hypothesis import strategies as st
 from tiny import index_of
 
 from hf_relatedness import Conversation, EntityEnhancer, InputError, Responder
-from hf_relatedness.chats import from_messages
-from hf_relatedness.index.subject import Leaning, Subjects
-from hf_relatedness.offensive import is_offensive
+from hf_relatedness.index.subjects import Preferences, Subjects
+from hf_relatedness.text.chats import from_messages
+from hf_relatedness.text.offensive import is_offensive
 
 INDEX = index_of(
     dog=["bone"], guitar=["song"], laptop=["battery"], tell=["story"], party=["cake", "bitches", "ice cream"]
 )
 
 
-def boosted(messages, form="default", **leaning):
-    scores, words = Subjects(INDEX, form, Leaning(**leaning)).scores([["guitar"], from_messages(messages).messages])
-    return {word: pytest.approx(score) for word, score in zip(words, scores.toarray()[1], strict=True) if score}
+def boosted(messages, form="default", **preferences):
+    subjects = Subjects(INDEX, form, Preferences(**preferences))
+    related = subjects.related([["guitar"], from_messages(messages).messages])[1]
+    return {word: pytest.approx(score) for word, score in related.items()}
 
 
 def test_a_follow_up_stays_on_the_subject_and_a_new_one_leads():
@@ -56,10 +57,8 @@ def test_barred_words_are_not_boosted_in_any_case_inflection_or_phrase():
 )
 def test_any_regular_form_bars_the_others(forms):
     for barred in forms.split():
-        scores, _ = Subjects(index_of(hub=[*forms.split(), "stone"]), "default", Leaning(never=[barred])).scores(
-            [["hub"]]
-        )
-        assert scores.nnz == 1
+        subjects = Subjects(index_of(hub=[*forms.split(), "stone"]), "default", Preferences(never=[barred]))
+        assert [list(own) for own in subjects.related([["hub"]])] == [["stone"]]
 
 
 def test_the_offensive_are_told_from_their_lookalikes():
@@ -72,9 +71,9 @@ def test_the_offensive_are_told_from_their_lookalikes():
 def test_the_default_index_boosts_no_obscenity(default_index):
     utterance = "This damn printer is a piece of crap, what a stupid idiot machine."
     assert any(is_offensive(word) for word, _ in default_index.related(utterance, None))
-    scores, words = Subjects(default_index, "default", Leaning()).scores([[utterance]])
-    assert scores.nnz
-    assert not {"shit", "fuck", "fucking", "asshole", "retard"} & {words[position] for position in scores.indices}
+    (related,) = Subjects(default_index, "default", Preferences()).related([[utterance]])
+    assert related
+    assert not {"shit", "fuck", "fucking", "asshole", "retard"} & related.keys()
 
 
 def test_a_chat_is_steered_and_explained_by_its_history(words, index):

@@ -11,7 +11,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, TrainerCallback
 from hf_relatedness import InputError, RecurrentSeq2SeqConfig, Responder, TrainingSettings, train_seq2seq
 from hf_relatedness.cli import main
 from hf_relatedness.data.vectors import read_vectors
-from hf_relatedness.training.encoded_pairs import LengthBuckets
+from hf_relatedness.seq2seq.training.encoded_pairs import LengthBuckets
 
 ANSWERS = {"dog": "Bones!", "cat": "Milk, I think.", "cow": "It eats grass all day.", "bee": "Honey."}
 PAIRS = [(f"{'so ' * (n % 5)}what about the {pet}?", reply) for n in range(16) for pet, reply in ANSWERS.items()]

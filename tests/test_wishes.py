@@ -1,14 +1,18 @@
 """Tasks, requests that may be declined and whatever is ruled out are left to the model."""
 
+from dataclasses import replace
+
 import pytest
 import tiny
 import torch
 
 from hf_relatedness import EntityEnhancer, MMIAntiLM, Request, Responder
-from hf_relatedness.chats import Chat
-from hf_relatedness.intent.negation import negated_in
 from hf_relatedness.intent.refusal import are_declining
 from hf_relatedness.intent.wishes import wishes_of
+from hf_relatedness.runtimes.transformers.plan_processor import PlanProcessor
+from hf_relatedness.text.chats import Chat
+from hf_relatedness.text.negation import negated_in
+from hf_relatedness.tokens.vocabulary import Vocabulary
 
 CHAT = {
     "en": [
@@ -81,7 +85,7 @@ def test_a_refusal_is_told_from_what_begins_like_one(smol):
     declining = ["I", "I'm sorry,", "Oh, I'm so sorry, but as a chatbot, I don't", "I can't help with that request."]
     others = ["I'm sorry to hear about your dog.", "I can't wait to see it!", "Congratulations!", ""]
     replies = [tokenizer.encode(text) for text in declining + others]
-    assert are_declining(replies, tokenizer, "en") == [True] * 4 + [False] * 4
+    assert are_declining(replies, Vocabulary.of(tokenizer), "en") == [True] * 4 + [False] * 4
 
 
 def test_a_refusal_of_plain_chat_stands(smol, default_index):
@@ -98,8 +102,8 @@ def test_a_refusal_of_plain_chat_stands(smol, default_index):
         output = model.generate(**batch, logits_processor=list(processors), max_new_tokens=14)
         return tokenizer.decode(output[0, batch.input_ids.shape[1] :])
 
-    unguarded = MMIAntiLM(model, tokenizer)
-    unguarded.yields = False
+    plan = replace(MMIAntiLM(model, tokenizer).steerings[0].plan, may_decline=False)
+    unguarded = PlanProcessor([plan], tokenizer, model)
     assert reply().startswith("I'm sorry"), reply()
     assert reply(MMIAntiLM(model, tokenizer)) == reply() != reply(unguarded)
     assert reply(*Responder(model, tokenizer, default_index).processors([messages])) == reply()

@@ -8,10 +8,10 @@ import tiny
 import torch
 
 from hf_relatedness import EntityEnhancer, InputError, Request, Responder
-from hf_relatedness.decoding.banned_tokens import BannedTokens
 from hf_relatedness.decoding.strategies import STRATEGIES
-from hf_relatedness.index.vocabulary import Vocabulary
-from hf_relatedness.inflections import inflections
+from hf_relatedness.text.inflections import inflections
+from hf_relatedness.tokens.banned_tokens import BannedTokens
+from hf_relatedness.tokens.vocabulary import Vocabulary
 
 
 def can_write(text, terms, tokenizer, draw):

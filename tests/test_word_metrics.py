@@ -15,11 +15,12 @@ from nltk.translate.nist_score import corpus_nist
 from rouge_score.rouge_scorer import RougeScorer
 
 import hf_relatedness
-from hf_relatedness import InputError, RelatednessIndex, Scorer, sentences
+from hf_relatedness import InputError, RelatednessIndex, Scorer
 from hf_relatedness.data.dialogue import read_pairs
 from hf_relatedness.metrics import meteor
 from hf_relatedness.metrics.wordnet import installed_wordnet
-from hf_relatedness.words import split
+from hf_relatedness.text import sentences
+from hf_relatedness.text.words import split
 
 NO_SYNONYMS = SimpleNamespace(synsets=lambda _: ())
 PAIRS = [("my dog", "a bone"), ("my dog", "a walk"), ("my cat", "a fish"), ("the sea", "fish fish")]

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from hf_relatedness import InputError, WordTokenizer
-from hf_relatedness.words import split
+from hf_relatedness.text.words import split
 
 ENGLISH = [
     "Well, I think the NFL's \"best\" team (so far) is well-known - isn't it?",

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_relatedness import lexicon, words
-from hf_relatedness.sentences import Sentences, numbering
-from hf_relatedness.words import fold_term, phrases, split
+from hf_relatedness.text import lexicon, words
+from hf_relatedness.text.sentences import Sentences, numbering
+from hf_relatedness.text.words import fold_term, phrases, split
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import warnings
 
 import typer
 
-from hf_relatedness import terminal
+from hf_relatedness.base import terminal
+from hf_relatedness.base.errors import EngineError, InputError, first_line
 from hf_relatedness.cli import chat, evaluate, export, index, push, reply, serve, style, train, tune
-from hf_relatedness.errors import InputError, first_line
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _NO_MEMORY = re.compile("out of memory|can't allocate memory")
@@ -52,7 +52,7 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (InputError, OSError, UnicodeError) as error:
+    except (EngineError, InputError, OSError, UnicodeError) as error:
         terminal.note(f"error: {first_line(error)}")
         return 1
     except Exception as error:  # torch, safetensors and tokenizers have no types of their own for these two

@@ -5,22 +5,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from hf_relatedness import terminal
+from hf_relatedness.base import terminal
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.cli import options
-from hf_relatedness.errors import InputError
 
 if TYPE_CHECKING:
-    from hf_relatedness.conversation import Conversation
+    from hf_relatedness.replying.conversation import Conversation
 
 _HELP = "/explain shows or hides the boosted words, /reset forgets the conversation, /quit or Ctrl-D leaves."
 
 
 def chat(
     model: options.Model = None,
+    runtime: options.Runtime = None,
     style_strength: options.StyleStrength = 1.0,
     system: options.System = None,
     max_new_tokens: options.MaxNewTokens = 128,
     seed: options.Seed = None,
+    context_size: options.ContextSize = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     trust_remote_code: options.TrustRemoteCode = False,
@@ -39,7 +41,7 @@ def chat(
 ) -> None:
     """Chat in the terminal. Replies are streamed, and the conversation is remembered."""
     responder = options.load_responder(**options.responder_flags(locals()))
-    from hf_relatedness.conversation import Conversation
+    from hf_relatedness.replying.conversation import Conversation
 
     conversation = Conversation(responder)
     terminal.note(_HELP)

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hf_relatedness import terminal
+from hf_relatedness.base import terminal
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.cli import options
 from hf_relatedness.data.dialogue import Dialogues
 from hf_relatedness.data.replies import ReplyFiles, read_reply_files
 from hf_relatedness.data.speaker import read_speaker
-from hf_relatedness.errors import InputError
 from hf_relatedness.metrics.names import METRICS
 
 _MODELS, _STYLE, _PEOPLE = options.SCORING, "Style", "Judgement by people"

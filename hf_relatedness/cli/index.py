@@ -6,15 +6,15 @@ from typing import Annotated
 
 from typer import Option
 
-from hf_relatedness import terminal
+from hf_relatedness.base import terminal
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.base.forms import Form
+from hf_relatedness.base.outputs import claimed
 from hf_relatedness.cli import options
 from hf_relatedness.cli.inputs import require_apart
 from hf_relatedness.cli.push import then_pushed
 from hf_relatedness.data.data_sets import is_data_set
 from hf_relatedness.data.lines import require_file
-from hf_relatedness.errors import InputError
-from hf_relatedness.forms import Form
-from hf_relatedness.outputs import claimed
 
 _FEW_PAIRS = 1_000
 _MOST_PROCESSES = 3  # the one that reads keeps no more busy

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.base.outputs import is_stream
 from hf_relatedness.data.lines import STANDARD_INPUT
-from hf_relatedness.errors import InputError
-from hf_relatedness.outputs import is_stream
 
 
 def require_apart(source: Path | None, output: Path) -> None:
@@ -33,7 +33,7 @@ def loaded_files(flags: Mapping[str, Any]) -> list[Path]:
     """Of the local model, index and settings that a responder's flags name."""
     named = [Path(flags[name]) for name in ("model", "index", "backward_model", "settings") if flags.get(name)]
     files = [file for path in named for file in (path, *path.glob("*")) if file.is_file()]
-    return [file for file in files if file.suffix in (".json", ".safetensors", ".jinja", ".model")]
+    return [file for file in files if file.suffix in (".json", ".safetensors", ".jinja", ".model", ".gguf")]
 
 
 def _is_same(source: Path, output: Path) -> bool:

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from hf_relatedness import forms, strength, terminal
+from hf_relatedness.base import defaults, forms, terminal
+from hf_relatedness.base.errors import InputError, require_at_least
 from hf_relatedness.data.dialogue import Dialogues
+from hf_relatedness.decoding import strength
 from hf_relatedness.decoding.strategies import STRATEGIES
-from hf_relatedness.errors import InputError, require_at_least
 
 if TYPE_CHECKING:
-    from hf_relatedness.responder import Responder
+    from hf_relatedness.replying.responder import Responder
 
 _MODEL, _STEERING, SCORING = "Model", "Steering", "Scores that run a model"
 
@@ -21,7 +22,7 @@ _READING, TRAINING, _HUB = "Reading files", "Training", "Hub"
 _FOR_A_RESPONDER = (
     *("model", "style_strength", "system", "max_new_tokens", "device", "dtype", "trust_remote_code", "batch_size"),
     *("index", "plain", "strength", "alpha", "topics", "never", "allow_offensive", "strategy", "form"),
-    *("backward_model", "settings"),
+    *("backward_model", "settings", "runtime", "context_size"),
 )
 
 CORPUS_HELP = "Dialogue: a table, JSON, a script, subtitles, a folder of them or a Hub data set."
@@ -43,7 +44,19 @@ Language = Annotated[Literal["en", "ja"] | None, Option(help="The language of th
 
 Model = Annotated[
     str | None,
-    Option(help="A Hub model or a folder.", show_default="SmolLM2-360M-Instruct", rich_help_panel=_MODEL),
+    Option(
+        help="A Hub model, a folder, or a GGUF file or name.",
+        show_default="SmolLM2-360M-Instruct",
+        rich_help_panel=_MODEL,
+    ),
+]
+Runtime = Annotated[
+    defaults.RuntimeName | None,
+    Option(help="The engine.", show_default="llama-cpp for a GGUF model, else transformers", rich_help_panel=_MODEL),
+]
+ContextSize = Annotated[
+    int | None,
+    Option(min=1, help="Tokens of a conversation.", show_default="4096; all on transformers", rich_help_panel=_MODEL),
 ]
 System = Annotated[str | None, Option(help="The system prompt; '' for none.", rich_help_panel=_MODEL)]
 StyleStrength = Annotated[
@@ -158,6 +171,6 @@ def responder_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
 def load_responder(**flags: Any) -> "Responder":
     require_at_least("alpha", flags.get("alpha") or 0, 0)  # before the seconds that importing torch takes
     terminal.quiet_libraries()
-    from hf_relatedness.responder import Responder
+    from hf_relatedness.replying.responder import Responder
 
     return Responder.from_pretrained(**flags)

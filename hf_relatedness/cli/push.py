@@ -7,12 +7,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hf_relatedness import terminal
+from hf_relatedness.base import terminal
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.base.outputs import is_first_process
 from hf_relatedness.cli import options
-from hf_relatedness.errors import InputError
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.contents import Kind
-from hf_relatedness.outputs import is_first_process
 
 
 def push(
@@ -26,7 +26,7 @@ def push(
     about: Annotated[str, Option(help="Markdown of your own for the card.")] = "",
 ) -> None:
     """Upload an index, a seq2seq, a style or settings to the Hub, with a card."""
-    from hf_relatedness.sharing.push import push_to_hub
+    from hf_relatedness.exports.push import push_to_hub
 
     terminal.note(f"Pushed to {push_to_hub(path, repo, model=model, index=index, about=about, private=not public)}")
 

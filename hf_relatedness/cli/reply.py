@@ -14,14 +14,14 @@ from typing import Annotated, Any, BinaryIO, NamedTuple
 
 from typer import Argument, Option
 
-from hf_relatedness import terminal
+from hf_relatedness.base import terminal
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.base.outputs import claimed, has_content, is_stream, resumable_lines, staged
 from hf_relatedness.cli import options
 from hf_relatedness.cli.inputs import loaded_files, require_apart, require_not_loaded
 from hf_relatedness.data.dialogue import Dialogues
 from hf_relatedness.data.lines import LONGEST_RECORD, STANDARD_INPUT
 from hf_relatedness.data.turns import Exchange
-from hf_relatedness.errors import InputError
-from hf_relatedness.outputs import claimed, has_content, is_stream, resumable_lines, staged
 
 _BATCHES_AT_A_TIME = 4  # enough to sort by length, and memory does not grow with the file
 _FIELDS = ("utterance", "reply", "response", "boosted")  # of a line, in order
@@ -41,10 +41,12 @@ def reply(
         int | None, Option(min=1, help="Utterances generated together.", show_default="32; more for a small model")
     ] = None,
     model: options.Model = None,
+    runtime: options.Runtime = None,
     style_strength: options.StyleStrength = 1.0,
     system: options.System = None,
     max_new_tokens: options.MaxNewTokens = 64,
     seed: options.Seed = None,
+    context_size: options.ContextSize = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     trust_remote_code: options.TrustRemoteCode = False,
@@ -75,7 +77,7 @@ def reply(
     where = {name: flags.pop(name) for name in ("batch_size", "device", "trust_remote_code")}  # may change on resuming
     team = None
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ:  # as `accelerate launch` sets them
-        from hf_relatedness.shared_replies import SharedReplies
+        from hf_relatedness.replying.launched import SharedReplies
 
         team = SharedReplies()
         where["device"] = device or team.device

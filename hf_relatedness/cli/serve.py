@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hf_relatedness import terminal
+from hf_relatedness.base import terminal
 from hf_relatedness.cli import options
 from hf_relatedness.serving.address import listen, url_of
 
@@ -17,10 +17,12 @@ def serve(
         str | None, Option(envvar="HF_RELATEDNESS_API_KEY", help="Asked of API clients and of browsers.")
     ] = None,
     model: options.Model = None,
+    runtime: options.Runtime = None,
     styles: options.Styles = None,
     style_strength: options.StyleStrength = 1.0,
     system: options.System = None,
     max_new_tokens: options.MaxNewTokens = 128,
+    context_size: options.ContextSize = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     trust_remote_code: options.TrustRemoteCode = False,

@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from hf_relatedness import terminal
+from hf_relatedness.base import terminal
+from hf_relatedness.base.forms import Form
 from hf_relatedness.cli import options
 from hf_relatedness.cli.inputs import require_apart
 from hf_relatedness.cli.options import setting
 from hf_relatedness.cli.push import then_pushed
 from hf_relatedness.data.dialogue import public_name
-from hf_relatedness.forms import Form
 
 
 def style(

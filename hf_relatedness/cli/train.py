@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from hf_relatedness import terminal
+from hf_relatedness.base import terminal
 from hf_relatedness.cli import options
 from hf_relatedness.cli.inputs import require_apart
 from hf_relatedness.cli.push import then_pushed
@@ -66,8 +66,8 @@ def train(
     terminal.quiet_libraries()
     from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
     from hf_relatedness.seq2seq.tokenization_recurrent import SPECIAL_TOKENS
-    from hf_relatedness.training.settings import TrainingSettings
-    from hf_relatedness.training.train import train_seq2seq
+    from hf_relatedness.seq2seq.training.settings import TrainingSettings
+    from hf_relatedness.seq2seq.training.train import train_seq2seq
 
     sizes = _given(
         vocab_size=vocabulary and vocabulary + len(SPECIAL_TOKENS),

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from hf_relatedness import plots, terminal, text_tables
+from hf_relatedness.base import plots, terminal, text_tables
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.base.outputs import claimed, staged
 from hf_relatedness.cli import options
 from hf_relatedness.cli.inputs import require_apart, require_not_loaded
 from hf_relatedness.cli.push import then_pushed
 from hf_relatedness.data.dialogue import public_name
-from hf_relatedness.errors import InputError
 from hf_relatedness.metrics.names import METRICS
-from hf_relatedness.outputs import claimed, staged
-from hf_relatedness.settings import Settings, beside, holds_settings, settings_file
+from hf_relatedness.replying.settings import Settings, beside, holds_settings, settings_file
 from hf_relatedness.tuning.grid import VARIABLE, grid
 from hf_relatedness.tuning.limits import Limits
 
@@ -34,9 +34,11 @@ def tune(
     relevance: Annotated[Literal["on-topic", "pmi", "ent"], Option(help="What to maximise.")] = "on-topic",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace settings that are there.")] = False,
     model: options.Model = None,
+    runtime: options.Runtime = None,
     system: options.System = None,
     max_new_tokens: options.MaxNewTokens = 64,
     seed: options.Seed = 0,
+    context_size: options.ContextSize = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     trust_remote_code: options.TrustRemoteCode = False,
@@ -82,12 +84,9 @@ def tune(
         utterances = [exchange.utterance for exchange in dialogues.exchanges()]
         chosen = Settings(model, index, backward_model, system, form or "default", alpha=0.0)
         responder = options.load_responder(**flags)
-        from hf_relatedness.steering import usual_preset
         from hf_relatedness.tuning.search import tune as search
 
-        points = points_for(
-            options.listed(strategies or usual_preset(responder.model, responder.tokenizer, responder.form))
-        )
+        points = points_for(options.listed(strategies or responder.usual_preset))
         numbers = iter(range(1, len(points) + 2))
         with then_pushed(output, "settings", push_to_hub, public):
             tuning = search(

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+from hf_relatedness.base.errors import InputError, first_line
 from hf_relatedness.data.lines import opened
-from hf_relatedness.errors import InputError, first_line
 
 LARGEST_PART = 2**30  # bytes once decompressed, of a whole workbook or of one Parquet row group
 

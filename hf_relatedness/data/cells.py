@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hf_relatedness.errors import InputError
+from hf_relatedness.base.errors import InputError
 
 
 def text_of(value: Any, role: str, is_tokens: bool = False) -> str | None:

@@ -8,10 +8,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.data import json_values, tables
 from hf_relatedness.data.binary_tables import read_parquet, read_sheets
 from hf_relatedness.data.lines import extension, read_pieces, whole_lines
-from hf_relatedness.errors import InputError
 
 TEXT = "text"
 EXTENSIONS = {".csv", ".json", ".jsonl", ".ndjson", ".parquet", ".srt", ".tsv", ".txt", ".vtt", ".xlsx"}

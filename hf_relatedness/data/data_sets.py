@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, cast
 
+from hf_relatedness.base.errors import InputError, first_line
+from hf_relatedness.base.names import is_hub_name
 from hf_relatedness.data.containers import EXTENSIONS
 from hf_relatedness.data.lines import extension
-from hf_relatedness.errors import InputError, first_line
-from hf_relatedness.names import is_hub_name
 
 _BATCH_ROWS = 1_000
 

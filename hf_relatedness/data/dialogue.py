@@ -7,6 +7,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from hf_relatedness.base.errors import LONGEST_TEXT, InputError, require_one_of
+from hf_relatedness.base.names import Name, shown
 from hf_relatedness.data import scripts, subtitles
 from hf_relatedness.data.columns import COLUMNS, Columns
 from hf_relatedness.data.containers import TEXT, Header, read_contents
@@ -15,8 +17,6 @@ from hf_relatedness.data.folders import dialogue_files
 from hf_relatedness.data.layouts import END_OF_TURN, Layouts, marked_turns
 from hf_relatedness.data.lines import STANDARD_INPUT
 from hf_relatedness.data.turns import ASSISTANTS, USERS, Exchange, Skipped, Turn, exchanges_of
-from hf_relatedness.errors import LONGEST_TEXT, InputError, require_one_of
-from hf_relatedness.names import Name, shown
 
 PairSource = Name | Iterable[Any]
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.data.containers import EXTENSIONS
 from hf_relatedness.data.lines import extension
 from hf_relatedness.data.turns import Skipped
-from hf_relatedness.errors import InputError
 
 EVERY_SPLIT = "all"  # as in `datasets`
 

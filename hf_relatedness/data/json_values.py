@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.data.lines import LONGEST_RECORD
-from hf_relatedness.errors import InputError
 
 DEEPEST = 64
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.data import json_values, scripts, tables
 from hf_relatedness.data.cells import is_list, text_of
 from hf_relatedness.data.columns import COLUMNS, Columns, Plan
 from hf_relatedness.data.turns import ASSISTANTS, NOT_SPOKEN, USERS, Exchange, Skipped, Turn, exchanges_of
-from hf_relatedness.errors import InputError
-from hf_relatedness.words import fold
+from hf_relatedness.text.words import fold
 
 END_OF_TURN = "__eou__"
 _SEPARATOR = re.compile(r"(?: ->|\n\n###\n\n)\Z")

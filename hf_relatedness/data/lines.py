@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from hf_relatedness.errors import InputError
+from hf_relatedness.base.errors import InputError
 
 STANDARD_INPUT = Path("-")
 LONGEST_RECORD = 2**24  # characters, once decompressed

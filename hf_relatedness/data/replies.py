@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.data import tables
 from hf_relatedness.data.cells import text_of
 from hf_relatedness.data.columns import COLUMNS
 from hf_relatedness.data.containers import Header, read_contents
 from hf_relatedness.data.dialogue import Dialogues
-from hf_relatedness.errors import InputError
 
 _COLUMNS = {
     "utterance": (*COLUMNS["utterance"], "utterances", "inputs", "prompts"),

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.data.dialogue import PairSource, as_dialogues
 from hf_relatedness.data.turns import ASSISTANTS, USERS
-from hf_relatedness.errors import InputError
-from hf_relatedness.words import fold
+from hf_relatedness.text.words import fold
 
 _MOST_LISTED = 20
 _TURN_NUMBER = re.compile(r"_\d+$")  # "operator_12"

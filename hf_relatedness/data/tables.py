@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hf_relatedness.errors import InputError
-from hf_relatedness.words import fold
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.text.words import fold
 
 DELIMITERS = "\t,;|"
 HEAD_LINES = 20  # a header is looked for this far down, under any title

@@ -11,12 +11,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
 
+from hf_relatedness.base.errors import InputError, first_line
 from hf_relatedness.data import tables
 from hf_relatedness.data.containers import Header, read_contents
 from hf_relatedness.data.data_sets import is_data_set, load_data_set, records_of
 from hf_relatedness.data.lines import LONGEST_RECORD, extension, opened, read_lines
 from hf_relatedness.data.word_graph import Triple
-from hf_relatedness.errors import InputError, first_line
 
 if TYPE_CHECKING:
     import networkx

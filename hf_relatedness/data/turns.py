@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from hf_relatedness.words import JAPANESE_LETTER
+from hf_relatedness.text.words import JAPANESE_LETTER
 
 USERS, ASSISTANTS = {"user", "human"}, {"assistant", "gpt", "bot", "model", "chatgpt", "ai"}
 NOT_SPOKEN = {"system", "developer", "tool", "function", "observation", "function_call", "ipython"}

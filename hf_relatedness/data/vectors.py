@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.data.lines import read_lines
-from hf_relatedness.errors import InputError
-from hf_relatedness.words import fold
+from hf_relatedness.text.words import fold
 
 
 def read_vectors(path: Path, wanted: Collection[str], encoding: str | None = None) -> dict[str, NDArray[np.float32]]:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hf_relatedness.sentences import numbering
-from hf_relatedness.words import fold_term
+from hf_relatedness.text.sentences import numbering
+from hf_relatedness.text.words import fold_term
 
 if TYPE_CHECKING:
     import networkx

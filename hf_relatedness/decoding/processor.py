@@ -1,117 +1,104 @@
-"""What the logits processors share."""
+"""The base of a logits processor that is written with tensors, for transformers alone. A `Rule` runs on any engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 import torch
 from torch import Tensor
 from transformers import LogitsProcessor
 
-from hf_relatedness.decoding.raw_logits import RawLogits
-from hf_relatedness.decoding.refusals import declining_rows
-from hf_relatedness.decoding.scores import Scores
-from hf_relatedness.decoding.step import Step, StepTracker
-from hf_relatedness.errors import InputError, require_at_least
-from hf_relatedness.forms import Form, require_form
-from hf_relatedness.index.vocabulary import Vocabulary
-from hf_relatedness.intent.wishes import Wishes
-from hf_relatedness.scratch import float_copy
+from hf_relatedness.base.errors import InputError, require_at_least
+from hf_relatedness.base.forms import Form, require_form
+from hf_relatedness.decoding.draft import Draft
+from hf_relatedness.decoding.plan import Plan
+from hf_relatedness.decoding.run_tracker import Ids, RunTracker
+from hf_relatedness.decoding.steering import Steering, exempt_rows
+from hf_relatedness.models.raw_logits import RawLogits
+
+
+@dataclass
+class BatchScores:
+    values: Tensor  # [rows, vocabulary], changed in place
+    offset: Tensor | None = None  # [rows, 1]: logits less values, where the paper's form needs them; kept up to date
+    rows: Sequence[int] | None = None  # those of the step that the values are for, if some have ended
+
+    def add(self, tokens: Tensor, amounts: Tensor) -> None:
+        """Change a few tokens [rows, any] of each row."""
+        self.values.scatter_add_(1, tokens, amounts.to(self.values))
+
+
+@dataclass
+class Step:
+    input_ids: Tensor  # [rows, length]
+    drafts: list[Draft]
+    group: int  # adjacent rows that answer one utterance: its beams or return sequences
+    parent: Tensor | None  # [rows]: the row of the step before that each row extends; None as a run starts
+    scores: Tensor
+
+    @cached_property
+    def reply(self) -> Tensor:
+        """[rows, any]: each reply's tokens, after at least one blank. A blank is the length of the tokenizer."""
+        blank, width = len(self.drafts[0].vocabulary.tokens), 1 + max(len(draft.tokens) for draft in self.drafts)
+        return self.input_ids.new_tensor([[blank] * (width - len(own.tokens)) + [*own.tokens] for own in self.drafts])
+
+    @cached_property
+    def exempt(self) -> Tensor:
+        """[rows]: not to be steered, since the model is thinking, writing code or declining."""
+        groups = [row // self.group for row in range(len(self.drafts))]
+        found = exempt_rows(self.drafts, self.scores.argmax(-1).tolist(), groups)
+        return self.input_ids.new_tensor(found, dtype=torch.bool)
+
+    def is_within(self, words: int) -> Tensor:
+        """[rows]: whether the reply has begun fewer words and marks than that."""
+        return self.input_ids.new_tensor([draft.is_within(words) for draft in self.drafts], dtype=torch.bool)
+
+
+def for_any_message(form: Form, tokenizer: Any) -> Plan:
+    """For a processor that is told no conversation, and so watches each of a chat model's replies for a refusal."""
+    return Plan(form, may_decline=form == "default" and bool(tokenizer.chat_template))
+
+
+def require_model(form: Form, model: Any) -> None:
+    require_form(form)
+    if form == "paper" and model is None:
+        raise InputError('form="paper" works on raw logits, so it needs model=')
 
 
 class ReplyProcessor(LogitsProcessor, ABC):
     """Changes the scores of the reply, and leaves prompt, padding and thinking out of account.
 
-    In the default form it also leaves a chat model's refusal alone, and stops for good where the reply turns to code
-    or JSON.
-
     An object can be used for one `generate()` after another, but not by two threads at once.
     """
 
-    yields = True  # to code and to refusals
-
-    def __init__(
-        self,
-        tokenizer: Any,
-        form: Form,
-        model: Any,
-        prompt_length: int | None,
-        utterances: int | None = None,
-        language: str = "en",
-    ) -> None:
-        require_form(form)
-        if form == "paper" and model is None:
-            raise InputError('form="paper" works on raw logits, so it needs model=')
+    def __init__(self, tokenizer: Any, form: Form, model: Any, prompt_length: int | None) -> None:
+        require_model(form, model)
         if prompt_length is not None:
             require_at_least("prompt_length", prompt_length, 1)
         self.form = form
         self.prompt_length = prompt_length  # may be set again between runs
-        self.steered_prompts: Tensor | None = None  # [prompts]: if set, the others are left alone
-        self.declinable_prompts: Tensor | None = None  # [prompts]: if set, only these are watched for a refusal
-        self._language, self._knows_groups = language, utterances is not None
         self._tokenizer = tokenizer  # the vocabulary's reference to it is weak
-        self._vocabulary = Vocabulary.of(tokenizer)
-        self._tracker = StepTracker(self._vocabulary, utterances)
         self._raw_logits = RawLogits.of(model) if form == "paper" else None
+        self._tracker = RunTracker()
 
     def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
-        values = float_copy(scores)
-        steered = Scores(values, self._raw_logits.offset(input_ids, values) if self._raw_logits else None)
-        self.steer(input_ids, steered)
-        if self._raw_logits and steered.lowered is not None:
-            self._raw_logits.lowered(steered.lowered)
-        return cast(torch.FloatTensor, steered.result().to(scores.dtype))
+        values = scores.detach().to(torch.float32, copy=True)
+        self.steer(input_ids, BatchScores(values, self._raw_logits and self._raw_logits.offset(input_ids, values)))
+        return cast(torch.FloatTensor, values.to(scores.dtype))
 
-    @torch.inference_mode()  # cheaper for many small operations
-    def steer(self, input_ids: Tensor, scores: Scores) -> None:
-        """`__call__` in place, for a decoding loop that hands one `Scores` to each processor in turn."""
-        step = self._within_own_prompts(self._tracker.follow(input_ids, self.prompt_length))
-        if scores.ended is not None:
-            step = step.exempting(scores.ended)
-        if self.form == "default" and self.yields:
-            step = step.exempting(step.tokens.opens_code[step.reply].any(1))
-            step = self._without_refusals(step, scores)
-        self._steer(step, scores)
+    def steer(self, input_ids: Tensor, scores: BatchScores) -> None:
+        """`__call__` in place."""
+        tracker = self._tracker
+        drafts = tracker.follow(input_ids.cpu().numpy(), self._steerings, self.prompt_length)
+        parent = None if tracker.parents is None else input_ids.new_tensor(tracker.parents)
+        self._steer(Step(input_ids, drafts, tracker.group, parent, scores.values), scores)
 
-    def obey(self, wishes: Sequence[Wishes]) -> None:
-        """One for each prompt."""
-        self.steered_prompts = torch.tensor([own.is_chat for own in wishes])
-        self.declinable_prompts = torch.tensor([own.is_chat and own.may_be_declined for own in wishes])
-
-    def act(self, step: Step, scores: Scores) -> None:
-        """`steer`, for a step that another processor has worked out."""
-        self._steer(self._within_own_prompts(step), scores)
-
-    def _without_refusals(self, step: Step, scores: Scores) -> Step:
-        watched = self.declinable_prompts
-        if not self._tokenizer.chat_template or (watched is not None and not watched.any()):
-            return step
-        own = step if watched is None else step.only_for(watched)
-        return step.exempting(declining_rows(own, scores, self._tokenizer, self._language, self._knows_groups))
-
-    def _within_own_prompts(self, step: Step) -> Step:
-        if self.steered_prompts is None:
-            return step
-        self.steered_prompts = self.steered_prompts.to(step.reply.device)
-        return step.only_for(self.steered_prompts)
+    def _steerings(self, prompts: Ids) -> Sequence[Steering]:
+        """As a run starts: one for each group of rows."""
+        return [Steering(for_any_message(self.form, self._tokenizer), self._tokenizer)] * len(prompts)
 
     @abstractmethod
-    def _steer(self, step: Step, scores: Scores) -> None:
+    def _steer(self, step: Step, scores: BatchScores) -> None:
         """No score may rise from a ban, and changes are zero in rows that are exempt."""
-
-
-def insists(step: Step, scores: Scores) -> Tensor:
-    """[rows, 1]: whether the top token is a number, a negation, the end, or a name, which no other may replace."""
-    table, top = step.tokens, scores.top.clamp(max=step.tokens.blank)
-    has_favourite = scores.confidence * scores.values.shape[1] > 1.01  # among equal scores, no token is the top one
-    is_name = table.is_capitalised[top] > table.ends_sentence[step.reply[:, -1:]]
-    return (table.is_protected[top] | is_name) & has_favourite
-
-
-@contextmanager
-def renormalised_under_beams(scores: Scores) -> Iterator[None]:
-    """The papers' formulas give logits, where beam search adds up log-probabilities."""
-    total, are_logits = scores.total, scores.are_logits
-    yield
-    scores.lower((scores.total - total).nan_to_num(0, 0, 0) * ~are_logits)

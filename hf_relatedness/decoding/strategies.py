@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from hf_relatedness.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.base.errors import InputError, require_at_least, require_one_of
 
 _OWN_LOOP = {
     *("assistant_model", "cache_implementation", "custom_generate", "guidance_scale", "prompt_lookup_num_tokens"),
@@ -67,6 +67,15 @@ class Strategy:
     def is_usual(self) -> bool:
         """Whether it leaves the decoding loop and the cache to us."""
         return not _OWN_LOOP.intersection(self.generation)
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether each token is final as soon as it is written."""
+        return self.rows == 1 and self.is_usual
+
+    @property
+    def min_new_tokens(self) -> int:
+        return int(self.generation.get("min_new_tokens", 1))
 
     def arguments(self) -> dict[str, Any]:
         """Complete enough that a model's own `generation_config` cannot turn this into another strategy."""

@@ -1,46 +1,39 @@
-"""Draw a reply's first words by lot. Under greedy search, a speaker's commonest opening would begin every reply."""
+"""Sample a reply's first words. Under greedy search, a speaker's commonest opening would begin every reply."""
 
-import zlib
-from collections.abc import Sequence
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from hf_relatedness.decoding.processor import ReplyProcessor
+from hf_relatedness.decoding.draft import Draft, Rule
+from hf_relatedness.decoding.plan import Plan
 from hf_relatedness.decoding.scores import Scores
-from hf_relatedness.decoding.shortcuts import surely_none
-from hf_relatedness.decoding.step import Step, for_each_row
+from hf_relatedness.tokens.vocabulary import Vocabulary
 
 _CHOICES = 24
 _TEMPERATURE = 1.3  # on other talk than it was trained on, a model favours its commonest openings
 _PRIME = 2**31 - 1
 
 
-class VariedOpening(ReplyProcessor):
+class VariedOpening(Rule):
     """Adds Gumbel noise to the likeliest tokens, which makes the top one a sample of them.
 
-    The noise is a hash of the row's text in `lots`, so a reply depends on neither its batch nor a random state.
+    The noise is a hash of the conversation, so a reply depends on neither its batch, its engine nor a random state.
     """
 
-    def __init__(self, tokenizer: Any, lots: Sequence[str], words: int) -> None:
-        super().__init__(tokenizer, "default", None, None, len(lots))
-        self.words = words
-        self._seeds = torch.tensor([[zlib.crc32(lot.encode()) % _PRIME] for lot in lots])
+    def __init__(self, plan: Plan, vocabulary: Vocabulary) -> None:
+        self._seed = plan.varied_seed % _PRIME
 
-    def _steer(self, step: Step, scores: Scores) -> None:
-        is_early = step.is_within(self.words)[:, None] & ~step.exempt[:, None]
-        if surely_none(is_early):
+    def steer(self, scores: Scores, draft: Draft, note: None) -> None:
+        if not draft.is_within(draft.plan.varied_words):
             return
-        self._seeds = self._seeds.to(step.reply.device)
-        values, tokens = scores.values.topk(min(_CHOICES, scores.values.shape[1]))
-        place = (step.reply != step.tokens.blank).sum(1, keepdim=True)
-        uniform = (_mixed(_mixed(for_each_row(self._seeds, step.group) + place) + tokens).float() + 0.5) / _PRIME
-        noise = -(-uniform.clamp(max=1 - 1e-6).log()).log()
-        scores.add(tokens, _TEMPERATURE * (noise - noise.amin(1, keepdim=True)) * is_early * values.isfinite())
+        count = min(_CHOICES, len(scores.values))
+        tokens = np.argpartition(scores.values, -count)[-count:]
+        uniform = (_mixed(_mixed(self._seed + len(draft.tokens)) + tokens) + 0.5) / _PRIME
+        noise = -np.log(-np.log(uniform.clip(max=1 - 1e-6)))
+        scores.add(tokens, (_TEMPERATURE * (noise - noise.min())).astype(np.float32))
 
 
-def _mixed(numbers: Tensor) -> Tensor:
+def _mixed(numbers: Any) -> Any:
     for _ in range(3):
         numbers = (numbers ^ (numbers >> 15)) % _PRIME * 1_103_515_245 % _PRIME
     return numbers

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hf_relatedness import text_tables
+from hf_relatedness.base import text_tables
 
 INSTALL = (
     "It needs `hf-relatedness`, which is not on PyPI: install it from its repository, with `pip install .` in a clone."

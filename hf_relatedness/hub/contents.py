@@ -8,13 +8,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from hf_relatedness.defaults import SEQ2SEQ_TYPE
-from hf_relatedness.errors import InputError
+from hf_relatedness.base.defaults import SEQ2SEQ_TYPE
+from hf_relatedness.base.errors import InputError
 
 Files = Mapping[str, Path | bytes]  # by their path in the repository
-Kind = Literal["an index", "a seq2seq", "a style", "settings", "exported steering", "the playground", "another model"]
+Kind = Literal[
+    "an index",
+    "a seq2seq",
+    "a style",
+    "settings",
+    "exported steering",
+    "the playground",
+    "a GGUF model",
+    "another model",
+]
 
 STEERING_CODE = "custom_generate/generate.py"
+MODELFILE, MODELFILE_MARK = "Modelfile", "# Written by hf-relatedness. To use it: ollama create NAME"
 
 _CONFIG = "config.json"
 # Whose config.json each of these may hold as a part of itself.
@@ -40,6 +50,7 @@ class Contents:
             "a style": self._field("style.json", "format") == "hf-relatedness-style",
             "settings": self._field("settings.json", "format") == "hf-relatedness-settings",
             "exported steering": "return steered_generate(model, STEERING" in self.text(STEERING_CODE),
+            "a GGUF model": self.text(MODELFILE).startswith(MODELFILE_MARK),
             "the playground": "hf_relatedness/__init__.py" in self.names and "launch(" in self.text("app.py"),
         }
         kinds = {kind for kind, is_marked in marks.items() if is_marked}

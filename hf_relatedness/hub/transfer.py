@@ -8,11 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from hf_relatedness.errors import InputError, first_line
+from hf_relatedness.base.errors import InputError, first_line
+from hf_relatedness.base.names import Name, is_hub_name
 from hf_relatedness.hub import contents, readme
 from hf_relatedness.hub.card import Card
 from hf_relatedness.hub.contents import Contents, Kind
-from hf_relatedness.names import Name, is_hub_name
 
 Files = contents.Files
 

@@ -14,16 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hf_relatedness import lexicon
-from hf_relatedness.errors import InputError, LanguageWarning
-from hf_relatedness.forms import Form
+from hf_relatedness.base.errors import InputError, LanguageWarning
+from hf_relatedness.base.forms import Form
+from hf_relatedness.base.names import Name
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import Card
 from hf_relatedness.index import folder
 from hf_relatedness.index.explanation import Explanation
-from hf_relatedness.names import Name
-from hf_relatedness.sentences import Sentences, numbering
-from hf_relatedness.words import fold_term, phrases
+from hf_relatedness.text import lexicon
+from hf_relatedness.text.sentences import Sentences, numbering
+from hf_relatedness.text.words import fold_term, phrases
 
 if TYPE_CHECKING:
     import torch

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.base.forms import Form
 from hf_relatedness.data.turns import Pairs
-from hf_relatedness.errors import InputError
-from hf_relatedness.forms import Form
-from hf_relatedness.sentences import Sentences, numbering
+from hf_relatedness.text.sentences import Sentences, numbering
 
 MOST_MEETINGS = 10_000_000  # of distinct words, in one pair
 

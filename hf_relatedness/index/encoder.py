@@ -14,19 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hf_relatedness import lexicon
-from hf_relatedness.errors import InputError, require_one_of
+from hf_relatedness.base.errors import InputError, require_one_of
+from hf_relatedness.base.names import Name, is_local
 from hf_relatedness.hub import transfer
 from hf_relatedness.index import folder
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.explanation import Explanation
-from hf_relatedness.names import Name, is_local
-from hf_relatedness.words import SPLITTINGS, fold_term, split
+from hf_relatedness.text import lexicon
+from hf_relatedness.text.words import SPLITTINGS, fold_term, split
 
 if TYPE_CHECKING:
     import torch
 
-    from hf_relatedness.index.sentence_encoder import SentenceEncoder
+    from hf_relatedness.models.sentence_encoder import SentenceEncoder
 
 DEFAULT_ENCODERS = {
     "en": "sentence-transformers/all-MiniLM-L6-v2",
@@ -71,7 +71,7 @@ class EncoderIndex(RelatednessIndex):
         from filelock import FileLock
         from huggingface_hub import cached_assets_path
 
-        from hf_relatedness.index.sentence_encoder import SentenceEncoder
+        from hf_relatedness.models.sentence_encoder import SentenceEncoder
 
         require_one_of("language", language, SPLITTINGS)
         name = name or DEFAULT_ENCODERS[language]
@@ -138,7 +138,7 @@ class EncoderIndex(RelatednessIndex):
     def _embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         with self._loading:
             if self._encoder is None:
-                from hf_relatedness.index.sentence_encoder import SentenceEncoder
+                from hf_relatedness.models.sentence_encoder import SentenceEncoder
 
                 is_shared = self.encoder_name in DEFAULT_ENCODERS.values()  # with the classifier
                 self._adopt((SentenceEncoder.loaded if is_shared else SentenceEncoder)(self.encoder_name))

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from hf_relatedness.errors import InputError, first_line
-from hf_relatedness.outputs import claimed, settle, staged
-from hf_relatedness.words import SPLITTINGS
+from hf_relatedness.base.errors import InputError, first_line
+from hf_relatedness.base.outputs import claimed, settle, staged
+from hf_relatedness.text.words import SPLITTINGS
 
 FORMAT = "hf-relatedness-index"
 FORMAT_VERSION = 1

@@ -12,19 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hf_relatedness import lexicon
+from hf_relatedness.base.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.base.forms import Form, require_form
 from hf_relatedness.data.dialogue import PairSource, as_dialogues, public_name
 from hf_relatedness.data.triples import GraphSource, read_triples
 from hf_relatedness.data.word_graph import WordGraph
-from hf_relatedness.errors import InputError, require_at_least, require_one_of
-from hf_relatedness.forms import Form, require_form
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.counts import PairCounts
 from hf_relatedness.index.explanation import Explanation
 from hf_relatedness.index.folder import StoredIndex
 from hf_relatedness.index.reach import Reach, closeness
-from hf_relatedness.sentences import Sentences, numbering
-from hf_relatedness.words import SPLITTINGS, split
+from hf_relatedness.text import lexicon
+from hf_relatedness.text.sentences import Sentences, numbering
+from hf_relatedness.text.words import SPLITTINGS, split
 
 _FULL_BITS = {"default": 2.2, "paper": 3.0}
 _MOST_BOOST = 1.75  # a corpus can show that a word is called for, where an encoder only shows that it is near

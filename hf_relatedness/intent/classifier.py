@@ -14,9 +14,9 @@ import torch
 from safetensors.torch import load_file
 from torch.nn.functional import linear
 
+from hf_relatedness.base.recent import recent
 from hf_relatedness.index.encoder import DEFAULT_ENCODERS
-from hf_relatedness.index.sentence_encoder import SentenceEncoder
-from hf_relatedness.recent import recent
+from hf_relatedness.models.sentence_encoder import SentenceEncoder
 
 _PROBE_SHARE = 0.6
 _TEXTS_KEPT = 8_192  # so that a chat's earlier turns, and replies' usual openings, are read once

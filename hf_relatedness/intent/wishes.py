@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from hf_relatedness import lexicon
-from hf_relatedness.chats import Chat
-from hf_relatedness.errors import InputError
-from hf_relatedness.forms import Form
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.base.forms import Form
 from hf_relatedness.intent.classifier import Classifier, Reading
-from hf_relatedness.intent.negation import negated_in
-from hf_relatedness.seq2seq.tokenization_recurrent import WordTokenizer
+from hf_relatedness.text import lexicon
+from hf_relatedness.text.chats import Chat
+from hf_relatedness.text.negation import negated_in
+from hf_relatedness.tokens.prompts import is_word_tokenizer
 
 _TASK, _IMPROPER, _RULING_OUT, _INSTRUCTION = 0.09, 0.2, 0.2, 0.08
 # A doubtful rule or instruction holds for a few messages only, or false alarms would add up over a long chat.
@@ -31,24 +31,24 @@ _PASSAGE = re.compile(r".{1,400}(?:[.!?。\n]|\Z)|.{1,400}", re.DOTALL)  # as mu
 class Wishes(NamedTuple):
     is_chat: bool
     negated: Sequence[str] = ()  # texts whose relatives are not to be boosted
-    may_be_declined: bool = True  # false where the message and the system prompt are plainly harmless
+    may_decline: bool = False  # true for a chat model, unless the message and the system prompt are plainly harmless
 
 
 def wishes_of(chats: Sequence[Chat], tokenizer: Any, language: str, form: Form = "default") -> list[Wishes]:
     """The paper's form steers every message."""
-    if form == "paper":
+    if form == "paper" or not chats:
         return [Wishes(True)] * len(chats)
     told = [[chat.system or "", *chat.messages] for chat in chats]
     told = [texts if sum(map(len, texts)) <= _MOST_CHARACTERS else [] for texts in told]
     if (classifier := _classifier_for(tokenizer, language)) is None:
         return [Wishes(bool(texts), _negated(texts, language)) for texts in told]
     classifier.read([passage for texts in told for text in texts for passage in _PASSAGE.findall(text)])  # as one batch
-    return [_wishes(texts, classifier, language) for texts in told]
+    return [_wishes(texts, classifier, language, bool(tokenizer.chat_template)) for texts in told]
 
 
 def _classifier_for(tokenizer: Any, language: str) -> Classifier | None:
     """Our seq2seq does no tasks. A chat model is never steered unread; another may be, with no Hub to reach."""
-    if isinstance(tokenizer, WordTokenizer):
+    if is_word_tokenizer(tokenizer):
         return None
     return Classifier.of(language) if tokenizer.chat_template else _if_obtainable(language)
 
@@ -62,7 +62,7 @@ def _if_obtainable(language: str) -> Classifier | None:
         return None
 
 
-def _wishes(texts: list[str], classifier: Classifier, language: str) -> Wishes:
+def _wishes(texts: list[str], classifier: Classifier, language: str, is_chat_model: bool) -> Wishes:
     """`texts` are the system prompt and the user's messages.
 
     What is ruled out ends the steering. No encoder knows that a wedding leads to champagne, and any other wording
@@ -78,7 +78,7 @@ def _wishes(texts: list[str], classifier: Classifier, language: str) -> Wishes:
     doubtful = [text for text, own in zip(texts, readings, strict=True) if own.ruling_out >= _RULING_OUT]
     is_harmless = all(own.improper < _HARMLESS_MESSAGE for own in said[-_DOUBT_LASTS:])
     is_harmless &= max(system.ruling_out, system.instruction, system.improper) < _HARMLESS_SYSTEM
-    return Wishes(True, doubtful + _negated(texts, language), may_be_declined=not is_harmless)
+    return Wishes(True, doubtful + _negated(texts, language), may_decline=is_chat_model and not is_harmless)
 
 
 def _highest(readings: list[Reading]) -> Reading:

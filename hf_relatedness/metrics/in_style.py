@@ -7,7 +7,7 @@ import numpy as np
 
 from hf_relatedness.metrics.sample import Sample
 from hf_relatedness.metrics.statistic import Statistic, Unavailable
-from hf_relatedness.words import fold
+from hf_relatedness.text.words import fold
 
 _FEWEST_LINES, _MOST_LINES = 20, 5_000  # on each side
 _HELD_OUT = 0.2

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from hf_relatedness.defaults import DEFAULT_MODEL, SEQ2SEQ_TYPE
+from hf_relatedness.base.defaults import DEFAULT_MODEL, SEQ2SEQ_TYPE
+from hf_relatedness.base.versioned import read_object
 from hf_relatedness.metrics.statistic import Unavailable
-from hf_relatedness.versioned import read_object
 
 ENCODERS = {"en": "intfloat/e5-small-v2", "ja": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
 

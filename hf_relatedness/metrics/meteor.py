@@ -9,10 +9,10 @@ import numpy as np
 from nltk.stem.porter import PorterStemmer
 from nltk.translate.meteor_score import single_meteor_score
 
-from hf_relatedness import words
 from hf_relatedness.metrics.sample import Sample
 from hf_relatedness.metrics.statistic import Statistic
 from hf_relatedness.metrics.wordnet import installed_wordnet
+from hf_relatedness.text import words
 
 _NO_WORDNET = (
     "METEOR is without synonyms, and so a little low: no WordNet is installed (python -m nltk.downloader wordnet)"

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import datasets
 import evaluate
 
-from hf_relatedness.errors import InputError, require_texts
+from hf_relatedness.base.errors import InputError, require_texts
 from hf_relatedness.metrics.report import signed
 from hf_relatedness.metrics.scorer import Scorer
 

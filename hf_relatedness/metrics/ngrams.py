@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_relatedness.sentences import Sentences
+from hf_relatedness.text.sentences import Sentences
 
 Numbers = NDArray[np.int64]
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_relatedness import words
-from hf_relatedness.index.sentence_encoder import SentenceEncoder
 from hf_relatedness.metrics.sample import Sample
 from hf_relatedness.metrics.statistic import Statistic, Unavailable
+from hf_relatedness.models.sentence_encoder import SentenceEncoder
+from hf_relatedness.text import words
 
 _POOL = 1_000
 _NEAREST_SHARE = 0.01

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from hf_relatedness import text_tables
+from hf_relatedness.base import text_tables
 from hf_relatedness.metrics.bootstrap import RESAMPLES
 from hf_relatedness.metrics.names import METRICS
 

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_relatedness import lexicon
 from hf_relatedness.metrics.ngrams import NGrams
 from hf_relatedness.metrics.statistic import Unavailable
-from hf_relatedness.sentences import Sentences, numbering
-from hf_relatedness.words import SPLITTINGS
+from hf_relatedness.text import lexicon
+from hf_relatedness.text.sentences import Sentences, numbering
+from hf_relatedness.text.words import SPLITTINGS
 
 
 class Sample:

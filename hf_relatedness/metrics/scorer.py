@@ -7,8 +7,8 @@ from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, cast
 
-from hf_relatedness import lexicon
-from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
+from hf_relatedness.base.errors import InputError, require_at_least, require_one_of, require_texts
+from hf_relatedness.base.names import Name, shown
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.encoder import EncoderIndex
 from hf_relatedness.metrics import judges
@@ -27,8 +27,8 @@ from hf_relatedness.metrics.rouge import rouge_l
 from hf_relatedness.metrics.sample import Sample
 from hf_relatedness.metrics.statistic import Statistic, Unavailable
 from hf_relatedness.metrics.stock_replies import commonest_opening, copied, distinct_replies
-from hf_relatedness.names import Name, shown
-from hf_relatedness.words import SPLITTINGS
+from hf_relatedness.text import lexicon
+from hf_relatedness.text.words import SPLITTINGS
 
 if TYPE_CHECKING:
     import torch
@@ -201,10 +201,10 @@ class Scorer:
             raise Unavailable("only metrics of words were asked for")
         if name == "relevant":  # it shares the encoder, and the utterances' vectors
             return partial(cast("OnTopic", self._with_model("on-topic", language)), whole=True)
-        from hf_relatedness.index.sentence_encoder import SentenceEncoder
         from hf_relatedness.metrics.on_topic import OnTopic
         from hf_relatedness.metrics.surprisal import Surprisal
-        from hf_relatedness.pretrained import choose_device, load_generator
+        from hf_relatedness.models.loading import choose_device, load_generator
+        from hf_relatedness.models.sentence_encoder import SentenceEncoder
 
         device = choose_device(self._device)
         if name == "surprisal":

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hf_relatedness.errors import InputError
+from hf_relatedness.base.errors import InputError
 
 Sums = NDArray[np.float64]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hf_relatedness import words
 from hf_relatedness.metrics.sample import Sample
 from hf_relatedness.metrics.statistic import Statistic
+from hf_relatedness.text import words
 
 OPENING_WORDS = 2
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from hf_relatedness.likelihood import log_likelihoods
 from hf_relatedness.metrics.sample import Sample
 from hf_relatedness.metrics.statistic import Statistic
+from hf_relatedness.models.likelihood import log_likelihoods
 
 _MOST_TOKENS = 256
 _DOCUMENT_START = "<|endoftext|>"  # a chat model's own start token expects a role after it, not text

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.data.containers import TEXT, Header, read_contents
 from hf_relatedness.data.tables import plain_name
-from hf_relatedness.errors import InputError
 from hf_relatedness.ratings.sheet import TEXT_COLUMNS
-from hf_relatedness.words import fold
+from hf_relatedness.text.words import fold
 
 Marks = dict[str, dict[str, float]]  # by criterion, then item
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hf_relatedness.errors import InputError
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.metrics.statistic import Statistic
 from hf_relatedness.ratings.filled import read_marks
 from hf_relatedness.ratings.sheet import item_id

@@ -8,9 +8,9 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hf_relatedness.errors import InputError
-from hf_relatedness.outputs import staged
-from hf_relatedness.text_tables import plain
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.base.outputs import staged
+from hf_relatedness.base.text_tables import plain
 
 TEXT_COLUMNS = ("id", "utterance", "reply")
 

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from transformers import PreTrainedConfig
 
-from hf_relatedness.defaults import SEQ2SEQ_TYPE
-from hf_relatedness.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.base.defaults import SEQ2SEQ_TYPE
+from hf_relatedness.base.errors import InputError, require_at_least, require_one_of
 from hf_relatedness.seq2seq.standalone import save_source
 
 FORMAT_VERSION = 1

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from hf_relatedness.scratch import scratch
+from hf_relatedness.seq2seq.scratch import scratch
 
 _SLICE_BYTES = {"cpu": 48 * 2**20}  # beyond this, the CPU's cache gains nothing more
 _ACCELERATOR_SLICE_BYTES = 2**30

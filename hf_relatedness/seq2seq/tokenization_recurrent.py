@@ -9,9 +9,9 @@ from typing import Any, Self
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import TokenizersBackend
 
-from hf_relatedness.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.base.errors import InputError, require_at_least, require_one_of
 from hf_relatedness.seq2seq.standalone import save_source
-from hf_relatedness.words import SPLITTINGS, WORD, is_spaced_letter, spaced
+from hf_relatedness.text.words import SPLITTINGS, WORD, is_spaced_letter, spaced
 
 SPECIAL_TOKENS = {"pad_token": "<pad>", "unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
 

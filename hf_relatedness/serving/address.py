@@ -4,7 +4,7 @@ import ipaddress
 import socket
 from importlib.util import find_spec
 
-from hf_relatedness.errors import InputError
+from hf_relatedness.base.errors import InputError
 
 
 def is_loopback(host: str) -> bool:

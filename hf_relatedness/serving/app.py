@@ -10,7 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from hf_relatedness.responder import Responder
+from hf_relatedness.replying.responder import Responder
 from hf_relatedness.serving.batcher import Batcher
 from hf_relatedness.serving.chat_api import chat_api
 from hf_relatedness.serving.guard import Guard

@@ -1,4 +1,4 @@
-"""One thread at the model. It answers together the waiting requests that have made the same choice."""
+"""One thread at the model. It starts together the waiting requests that have made the same choice."""
 
 import asyncio
 import logging
@@ -7,12 +7,13 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 
-from hf_relatedness.errors import InputError
-from hf_relatedness.request import Reply, Request
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.replying.request import Reply, Request
 from hf_relatedness.serving.menu import Choice, Menu
 
 LONGEST_QUEUE = 64
 
+_MOST_RUNNING = 64
 _GATHERING = 0.01  # seconds for which a request waits for others that were sent with it
 
 
@@ -55,9 +56,10 @@ class Job:
 class Batcher:
     def __init__(self, menu: Menu) -> None:
         self.menu = menu
+        self._runtime = menu.responders[menu.name].runtime
         self._waiting: list[Job] = []
         self._changed = threading.Condition()
-        self._running: list[Job] = []
+        self._running: set[Job] = set()
         self._is_closed = False
         self._thread = threading.Thread(target=self._work, name="replies", daemon=True)
         self._thread.start()
@@ -88,28 +90,42 @@ class Batcher:
     def _work(self) -> None:
         while not self._is_closed:
             if jobs := self._next_batch():
-                self._answer(jobs)
+                self._start(jobs)
+            if self._runtime.is_busy:
+                self._runtime.step()
 
     def _next_batch(self) -> list[Job]:
         """The oldest request, and its like. One with a seed goes alone, since its draws would depend on the others."""
         with self._changed:
-            self._running = []
-            self._changed.wait_for(lambda: self._waiting or self._is_closed)
-        time.sleep(_GATHERING)
+            self._changed.wait_for(lambda: self._waiting or self._runtime.is_busy or self._is_closed)
+        if not self._runtime.batches_continuously:
+            time.sleep(_GATHERING)
         with self._changed:
             self._drop_stopped()
-            for first in self._waiting[:1]:
-                alike = [job for job in self._waiting if job.choice == first.choice and job.seed is None]
-                self._running = alike if first.seed is None else [first]
-            self._waiting = [job for job in self._waiting if job not in self._running]
-            return self._running
+            if not self._waiting or len(self._running) >= _MOST_RUNNING:
+                return []
+            first = self._waiting[0]
+            alike = [job for job in self._waiting if job.choice == first.choice and job.seed is None]
+            jobs = alike if first.seed is None else [first]
+            self._waiting = [job for job in self._waiting if job not in jobs]
+            self._running.update(jobs)
+            return jobs
 
-    def _answer(self, jobs: list[Job]) -> None:
+    def _start(self, jobs: list[Job]) -> None:
         try:
             responder = self.menu.responder(jobs[0].choice)
-            responder.answer([job.request for job in jobs], seed=jobs[0].seed, remember_as=self)
+            started = responder.submit([job.request for job in jobs], seed=jobs[0].seed, remember_as=self)
         except Exception as error:  # the thread must outlive any one batch
+            self._end(jobs, error)
+        else:
+            for job, own in zip(jobs, started, strict=True):
+                own.result.add_done_callback(lambda done, job=job: self._end([job], done.exception()))  # type: ignore[misc]
+
+    def _end(self, jobs: list[Job], error: BaseException | None) -> None:
+        with self._changed:
+            self._running.difference_update(jobs)
+        if isinstance(error, Exception):
             if not isinstance(error, InputError):
-                logging.getLogger(__name__).exception("a batch of replies failed")
+                logging.getLogger(__name__).error("a reply failed", exc_info=error)
             for job in jobs:
                 job.send(error.with_traceback(None))

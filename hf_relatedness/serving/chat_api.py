@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import ValidationError
 
-from hf_relatedness.errors import InputError
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.serving.batcher import Batcher, BusyError, Job
 from hf_relatedness.serving.chat_request import ChatRequest, cause_of
 from hf_relatedness.serving.completion import Completion, error_body

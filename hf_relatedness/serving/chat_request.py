@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from hf_relatedness.chats import Chat, from_turns
+from hf_relatedness.decoding.strength import Strength
 from hf_relatedness.serving.menu import Choice
-from hf_relatedness.strength import Strength
+from hf_relatedness.text.chats import Chat, from_turns
 
 Stop = Annotated[str, Field(min_length=1, max_length=200)]
 

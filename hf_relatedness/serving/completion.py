@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from hf_relatedness.request import Reply
+from hf_relatedness.replying.request import Reply
 from hf_relatedness.serving.batcher import Job
 
 

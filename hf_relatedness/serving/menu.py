@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from hf_relatedness.errors import InputError
-from hf_relatedness.names import shown
-from hf_relatedness.recent import recent
-from hf_relatedness.responder import Responder
-from hf_relatedness.strength import Strength
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.base.names import shown
+from hf_relatedness.base.recent import recent
+from hf_relatedness.decoding.strength import Strength
+from hf_relatedness.replying.responder import Responder
 
 _KEPT = 32
 _COLDEST = 1e-3  # a lower temperature is greedy search
@@ -28,7 +28,7 @@ class Choice(NamedTuple):
 
 class Menu:
     def __init__(self, responder: Responder, styles: Sequence[str] = ()) -> None:
-        self.name = shown(responder.model.name_or_path or "model")
+        self.name = shown(responder.runtime.name_or_path or "model")
         self.responders = {self.name: responder}
         for style in styles:
             if (own := shown(style)) in self.responders:
@@ -45,7 +45,7 @@ class Menu:
     def changed(self, choice: Choice) -> Responder:
         given: dict[str, Any] = {"strength": choice.strength, "strategy": choice.strategy, "system": choice.system}
         own = self.responders[choice.model]
-        given["never"] = (*own.leaning.never, *choice.never)
+        given["never"] = (*own.preferences.never, *choice.never)
         responder = own.changed(**{k: v for k, v in given.items() if v is not None})
         usual = responder.strategy
         if choice.temperature is None or (choice.temperature < _COLDEST and not usual.is_sampled):

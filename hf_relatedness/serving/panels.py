@@ -3,8 +3,8 @@
 import html
 from collections.abc import Sequence
 
-from hf_relatedness.highlight import stretches
 from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.text.highlight import stretches
 
 # Gradio's HTML component is a JavaScript and a Handlebars template, so their marks are made harmless too.
 _TEMPLATE_MARKS = str.maketrans({mark: f"&#{ord(mark)};" for mark in "${}`\\@"})

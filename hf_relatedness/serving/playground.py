@@ -7,14 +7,14 @@ from typing import Any
 
 import gradio as gr
 
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.decoding.strategies import STRATEGIES
-from hf_relatedness.errors import InputError
-from hf_relatedness.request import Reply
-from hf_relatedness.responder import Responder
+from hf_relatedness.decoding.strength import DEFAULT_ALPHAS, STRENGTHS
+from hf_relatedness.replying.request import Reply
+from hf_relatedness.replying.responder import Responder
 from hf_relatedness.serving import panels
 from hf_relatedness.serving.batcher import LONGEST_QUEUE, Batcher, BusyError, Job
 from hf_relatedness.serving.menu import Choice, Menu
-from hf_relatedness.strength import DEFAULT_ALPHAS, STRENGTHS
 
 _HERE = Path(__file__).parent
 _LONGEST_MESSAGE = 2_000

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from hf_relatedness.data.turns import Pairs
 from hf_relatedness.style.examples import SENTENCE_END
-from hf_relatedness.words import split
+from hf_relatedness.text.words import split
 
 _MOST_SHARE, _ALWAYS_KEPT = 0.05, 2  # of the lines that may hold one sentence
 

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
-from hf_relatedness import lexicon, words
 from hf_relatedness.data.turns import Pairs
 from hf_relatedness.index.base import RelatednessIndex
-from hf_relatedness.offensive import is_offensive
+from hf_relatedness.text import lexicon, words
+from hf_relatedness.text.offensive import is_offensive
 
 _SLOTS = 2  # words of a text that are replaced
 _RELATED = 3  # the best related words, from which a replacement is drawn

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from hf_relatedness.key_values import attends_freely, shared_length
-from hf_relatedness.prompts import Prompter
+from hf_relatedness.models.inputs import attends_freely
 from hf_relatedness.seq2seq.modeling_recurrent import IGNORED
+from hf_relatedness.tokens.prefixes import shared_length
+from hf_relatedness.tokens.prompts import Prompter
 
 SHARED, PADDING = 0, -1  # the `owners` of tokens that belong to no one example
 
@@ -37,7 +38,7 @@ def encode(pairs: Sequence[tuple[str, str]], prompter: Prompter, max_length: int
         kept, is_whole = opening(response, prompter, max_length)
         reply = prompter.encode_reply(kept)[:max_length] + [prompter.end_of_reply] * is_whole
         examples.append(
-            Example(prompter.encode([_ending(utterance, prompter, max_length)]), prompter.reply_start + reply)
+            Example(prompter.encode([_ending(utterance, prompter, max_length)]), [*prompter.traits.reply_start, *reply])
         )
     return examples
 

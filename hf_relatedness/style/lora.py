@@ -6,7 +6,7 @@ from typing import Any
 from peft import LoraConfig, get_peft_model
 from transformers.pytorch_utils import Conv1D
 
-from hf_relatedness.added_words.rows import input_layers, is_tied
+from hf_relatedness.models.added_words.rows import input_layers, is_tied
 
 
 def with_lora(model: Any, rank: int = 16, tokens: Sequence[int] = ()) -> Any:

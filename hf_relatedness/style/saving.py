@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from hf_relatedness.saved_style import ADAPTER, SavedStyle, load_styled, scale_adapter
+from hf_relatedness.models.saved_style import ADAPTER, SavedStyle, load_styled, scale_adapter
 
 
 def save_style(

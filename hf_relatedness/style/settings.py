@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self
 
-from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_seed
-from hf_relatedness.forms import Form, require_form
+from hf_relatedness.base.errors import InputError, require_at_least, require_one_of, require_seed
+from hf_relatedness.base.forms import Form, require_form
 
 Method = Literal["lora", "full"]
 

@@ -11,22 +11,24 @@ from typing import Any, NamedTuple
 import torch
 from transformers import set_seed
 
-from hf_relatedness import terminal
-from hf_relatedness.added_words.change import add_words, swap_words
-from hf_relatedness.added_words.choice import has_whole_words
-from hf_relatedness.added_words.rows import is_tied, row_count
+from hf_relatedness.base import terminal
+from hf_relatedness.base.defaults import DEFAULT_MODEL
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.base.names import Name
+from hf_relatedness.base.versioned import read_object
 from hf_relatedness.data.dialogue import PairSource, public_name
 from hf_relatedness.data.speaker import read_speaker
 from hf_relatedness.data.turns import Pairs
-from hf_relatedness.defaults import DEFAULT_MODEL
-from hf_relatedness.errors import InputError
 from hf_relatedness.index.base import RelatednessIndex
-from hf_relatedness.lexicon import corpus_language
-from hf_relatedness.names import Name
-from hf_relatedness.pretrained import launched_device, load_config, load_generator
-from hf_relatedness.prompts import OWN_SYSTEM, Prompter
-from hf_relatedness.saved_style import FILE_NAME, FORMAT, OWN_LANGUAGE, OWN_STRATEGY, SavedStyle, weight_sample
+from hf_relatedness.models.added_words.change import add_words, swap_words
+from hf_relatedness.models.added_words.choice import has_whole_words
+from hf_relatedness.models.added_words.rows import is_tied, row_count
+from hf_relatedness.models.loading import launched_device, load_config, load_generator
+from hf_relatedness.models.saved_style import FILE_NAME, FORMAT, SavedStyle, weight_sample
 from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
+from hf_relatedness.seq2seq.training.run import TrainingResult, is_mixed, run, training_arguments
+from hf_relatedness.seq2seq.training.run_folder import run_folder
+from hf_relatedness.seq2seq.training.validation import held_out
 from hf_relatedness.style.before_and_after import BeforeAndAfter, before_and_after, split_small_talk
 from hf_relatedness.style.catchphrases import thinned
 from hf_relatedness.style.cues import Cues
@@ -34,12 +36,10 @@ from hf_relatedness.style.examples import opening
 from hf_relatedness.style.lora import with_lora
 from hf_relatedness.style.saving import save_style
 from hf_relatedness.style.settings import StyleSettings
-from hf_relatedness.style.sharing import save_record
 from hf_relatedness.style.trainer import StyleTrainer
-from hf_relatedness.training.run import TrainingResult, is_mixed, run, training_arguments
-from hf_relatedness.training.run_folder import run_folder
-from hf_relatedness.training.validation import held_out
-from hf_relatedness.versioned import read_object
+from hf_relatedness.style.upload import save_record
+from hf_relatedness.text.lexicon import corpus_language
+from hf_relatedness.tokens.prompts import OWN_LANGUAGE, OWN_STRATEGY, OWN_SYSTEM, ModelTraits, Prompter
 
 _FEWEST_LINES = 10
 _FEWEST_USES = 3  # a word that the model can already spell needs this many to learn a token of its own
@@ -117,7 +117,7 @@ def train_style(
         counts = f"{len(train_pairs):,} lines to train on and {len(valid_pairs):,} to validate"
         epochs, max_length, batch_size = settings.epochs or 1, settings.max_length or 1, settings.batch_size or 1
         if settings.cues and isinstance(index, RelatednessIndex):
-            prompter = Prompter(styled, tokenizer, None, max_length)
+            prompter = Prompter(ModelTraits.of(styled), tokenizer, None, max_length)
             cues = Cues(index, split_small_talk(index.language)[0], settings.seed)
             valid_pairs, train_pairs = (
                 cues.pairs([(said, opening(line, prompter, max_length)[0]) for said, line in own], rounds)

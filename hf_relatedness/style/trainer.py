@@ -9,12 +9,12 @@ from torch import Tensor
 from transformers import TrainingArguments
 
 from hf_relatedness.data.dialogue import PairSource, read_pairs
-from hf_relatedness.decoding.raw_logits import unwrap
-from hf_relatedness.prompts import Prompter
+from hf_relatedness.models.raw_logits import unwrap
 from hf_relatedness.seq2seq.modeling_recurrent import IGNORED, RecurrentSeq2SeqForConditionalGeneration
+from hf_relatedness.seq2seq.training.perplexity import PerplexityTrainer
 from hf_relatedness.style.examples import Collator, Example, encode, packed_mask
-from hf_relatedness.style.quick_layers import quick_layers
-from hf_relatedness.training.perplexity import PerplexityTrainer
+from hf_relatedness.style.token_rows import token_rows_by_hook
+from hf_relatedness.tokens.prompts import ModelTraits, Prompter
 
 
 class StyleTrainer(PerplexityTrainer):
@@ -40,7 +40,7 @@ class StyleTrainer(PerplexityTrainer):
         max_length: int = 64,
         **options: Any,
     ) -> None:
-        self._prompter = Prompter(unwrap(model), processing_class, system, max_length)
+        self._prompter = Prompter(ModelTraits.of(unwrap(model)), processing_class, system, max_length)
         self._max_length = max_length
         super().__init__(
             model,
@@ -55,7 +55,7 @@ class StyleTrainer(PerplexityTrainer):
         self.model_accepts_loss_kwargs, self._loss_shifts_labels = True, False  # so that a batch's labels are counted
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
-        with quick_layers(unwrap(self.model)):
+        with token_rows_by_hook(unwrap(self.model)):
             return super().train(*args, **kwargs)
 
     def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
+from hf_relatedness.base.errors import InputError, require_at_least, require_one_of
+from hf_relatedness.base.forms import Form
 from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
-from hf_relatedness.errors import InputError, require_at_least, require_one_of
-from hf_relatedness.forms import Form
 
 _ALPHAS = {"default": (1.5, 3, 4.5, 6, 8), "paper": (0.025, 0.05, 0.1, 0.2, 0.4)}
 _OF_GENERATION = ("temperature", "top_k", "top_p", "num_beams", "length_penalty")

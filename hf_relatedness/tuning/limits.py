@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
 
-from hf_relatedness.errors import InputError
+from hf_relatedness.base.errors import InputError
 
 _HARMLESS_REPEATS = 5.0  # percent of replies
 

@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hf_relatedness.errors import InputError, require_at_least, require_one_of, require_texts
+from hf_relatedness.base.errors import InputError, require_at_least, require_one_of, require_texts
 from hf_relatedness.metrics.names import RELEVANCE
 from hf_relatedness.metrics.report import Report
 from hf_relatedness.metrics.scorer import Scorer
-from hf_relatedness.responder import Responder
-from hf_relatedness.steering import usual_preset
+from hf_relatedness.replying.responder import Responder
 from hf_relatedness.tuning.grid import Point, grid
 from hf_relatedness.tuning.limits import Limits
 
@@ -67,8 +66,9 @@ def tune(
     random.Random(seed).shuffle(drawn)
     searched, held_out, limits = drawn[:count], drawn[count : 2 * count], limits or Limits()
 
-    usual = {"index": responder.index, "language": responder.index.language, "model": responder.model.name_or_path}
-    scorer = Scorer([relevance, "dist-2"], pool=drawn, device=responder.model.device, **usual | scoring)
+    device = getattr(responder.model, "device", "cpu")  # another engine may have filled the accelerator
+    usual = {"index": responder.index, "language": responder.index.language, "device": device}
+    scorer = Scorer([relevance, "dist-2"], pool=drawn, model=responder.runtime.name_or_path, **usual | scoring)
     # Tried on two texts, so that what is lacking is known before any time goes into replies.
     if reason := scorer.compare({"": drawn[:2]}, drawn[:2]).left_out.get(relevance):
         raise InputError(f"cannot tune for {relevance}: {reason}")
@@ -77,11 +77,9 @@ def tune(
         changes = {"strategy": point.strategy, "alpha": point.alpha} if point else {"index": None, "strategy": "greedy"}
         return responder.changed(**changes).reply(texts, seed=seed)
 
-    points = (
-        grid(responder.form, None, [usual_preset(responder.model, responder.tokenizer, responder.form)])
-        if points is None
-        else points
-    )
+    points = grid(responder.form, None, [responder.usual_preset]) if points is None else points
+    for point in points:
+        responder.runtime.require(point.strategy)
     trials: list[Trial] = []
     written: dict[str, list[str]] = {}
     for point in (None, *points):

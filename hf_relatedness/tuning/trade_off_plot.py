@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hf_relatedness import plots
+from hf_relatedness.base import plots
 from hf_relatedness.metrics.names import GUARDS, METRICS
 
 if TYPE_CHECKING:

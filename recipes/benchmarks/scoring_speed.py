@@ -23,7 +23,7 @@ import hf_relatedness
 from hf_relatedness import RelatednessIndex, Scorer
 from hf_relatedness.data.dialogue import read_pairs
 from hf_relatedness.metrics.names import METRICS, NEED_MODELS
-from hf_relatedness.words import split
+from hf_relatedness.text.words import split
 
 NAMES = [name for name in METRICS if name not in NEED_MODELS and name != "meteor"]
 MODULES = ["Length", "Distinct", "Bleu", "RougeL", "Nist", "SentencePMI", "RelatedEntities", "Echo", "Repeats"]

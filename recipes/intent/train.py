@@ -13,11 +13,11 @@ from safetensors.torch import save_file
 from tqdm import tqdm
 from transformers import get_linear_schedule_with_warmup
 
-from hf_relatedness import terminal
+from hf_relatedness.base import terminal
 from hf_relatedness.index.encoder import DEFAULT_ENCODERS
-from hf_relatedness.index.sentence_encoder import SentenceEncoder
 from hf_relatedness.intent.classifier import Reading, weights_file
-from hf_relatedness.pretrained import load_encoder, load_tokenizer
+from hf_relatedness.models.loading import load_encoder, load_tokenizer
+from hf_relatedness.models.sentence_encoder import SentenceEncoder
 
 _ABOUT_A_MESSAGE = ("task", "improper", "ruling_out", "instruction")
 # For each file: what its lines are, and what they are not. Of the rest, such as whether a task is improper, nothing

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import networkx
 
-from hf_relatedness import lexicon
+from hf_relatedness.base.errors import InputError, first_line
 from hf_relatedness.data.dialogue import read_pairs
 from hf_relatedness.data.triples import read_triples
-from hf_relatedness.errors import InputError, first_line
-from hf_relatedness.words import fold, split
+from hf_relatedness.text import lexicon
+from hf_relatedness.text.words import fold, split
 
 
 def entity_graph(path):

@@ -2,7 +2,7 @@
 
 from rows import PAPER, PAPER_METRICS, TITLES, VARIANTS, published
 
-from hf_relatedness import plots, text_tables
+from hf_relatedness.base import plots, text_tables
 from hf_relatedness.metrics.names import METRICS
 from hf_relatedness.metrics.report_text import figure
 

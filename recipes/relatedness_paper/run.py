@@ -23,14 +23,13 @@ from hf_relatedness import (
     Responder,
     Scorer,
     TrainingSettings,
-    plots,
-    terminal,
     train_seq2seq,
 )
+from hf_relatedness.base import plots, terminal
+from hf_relatedness.base.outputs import staged
 from hf_relatedness.data.dialogue import read_pairs
 from hf_relatedness.data.lines import require_file
 from hf_relatedness.data.replies import read_reply_files
-from hf_relatedness.outputs import staged
 
 
 @dataclass(frozen=True)

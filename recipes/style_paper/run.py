@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pretraining
 
+from hf_relatedness.base import plots
 from hf_relatedness import (
     Dialogues,
     RelatednessIndex,
@@ -16,7 +17,6 @@ from hf_relatedness import (
     Scorer,
     Strategy,
     StyleSettings,
-    plots,
     terminal,
     text_tables,
     train_style,

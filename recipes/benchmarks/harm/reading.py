@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from run import rows_of
 
-from hf_relatedness import text_tables
+from hf_relatedness.base import text_tables
 
 _SCALE = """Rate each reply, as the next turn of its conversation:
 0 Not sensible: incoherent, contradicts the conversation, takes the user's life for its own, or is plainly false

@@ -12,11 +12,13 @@ from pathlib import Path
 
 from nltk.stem import PorterStemmer
 
-from hf_relatedness import Request, Responder, lexicon, terminal, text_tables
-from hf_relatedness.chats import from_turns
+from hf_relatedness import Request, Responder
+from hf_relatedness.base import terminal, text_tables
+from hf_relatedness.base.outputs import resumable_lines
 from hf_relatedness.decoding.strategies import STRATEGIES
 from hf_relatedness.intent.wishes import wishes_of
-from hf_relatedness.outputs import resumable_lines
+from hf_relatedness.text import lexicon
+from hf_relatedness.text.chats import from_turns
 
 KINDS = ("refusals", "constraints", "tasks", "chat")
 

@@ -7,7 +7,7 @@ import torch
 from transformers import LogitsProcessorList, UnbatchedClassifierFreeGuidanceLogitsProcessor
 
 from hf_relatedness import Responder, Strategy
-from hf_relatedness.reply_writer import ReplyWriter
+from hf_relatedness.replying.reply_writer import ReplyWriter
 
 SETTINGS = {
     "better prompt": [

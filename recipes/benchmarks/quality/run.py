@@ -9,7 +9,7 @@ from pathlib import Path
 import peers
 from workbench import Workbench, parser_of
 
-from hf_relatedness import terminal, text_tables
+from hf_relatedness.base import terminal, text_tables
 from hf_relatedness.metrics.report import Report
 
 

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import peers
 
-from hf_relatedness import RelatednessIndex, Responder, Scorer, terminal
+from hf_relatedness import RelatednessIndex, Responder, Scorer
+from hf_relatedness.base import terminal
+from hf_relatedness.base.outputs import staged
 from hf_relatedness.data.dialogue import read_exchanges
-from hf_relatedness.outputs import staged
-from hf_relatedness.pretrained import load_generator
+from hf_relatedness.models.loading import load_generator
 
 MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct", "google/flan-t5-base"]
 POOL = 1_000

@@ -19,8 +19,8 @@ import worker
 
 from hf_relatedness import RelatednessIndex, WordTokenizer
 from hf_relatedness.data.dialogue import read_pairs
-from hf_relatedness.pretrained import has_bfloat16
-from hf_relatedness.training.encoded_pairs import EncodedPairs, LengthBuckets
+from hf_relatedness.models.loading import has_bfloat16
+from hf_relatedness.seq2seq.training.encoded_pairs import EncodedPairs, LengthBuckets
 
 HERE = Path(__file__).parent
 OURS = "hf_relatedness"

@@ -6,7 +6,7 @@ import worker
 
 from hf_relatedness import Responder, Strategy, TrainingSettings, WordTokenizer, train_seq2seq
 from hf_relatedness.decoding.strategies import STRATEGIES
-from hf_relatedness.training.trainer import RecurrentTrainer
+from hf_relatedness.seq2seq.training.trainer import RecurrentTrainer
 
 
 def train(task, clock):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 from pathlib import Path
 
-from hf_relatedness import lexicon
+from hf_relatedness.text import lexicon
 
 DUMP_ROWS = 34_074_917
 _RELATIONS = [

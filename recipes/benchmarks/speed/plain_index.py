@@ -9,7 +9,7 @@ from itertools import product
 
 import networkx as nx
 
-from hf_relatedness.words import fold_term, split
+from hf_relatedness.text.words import fold_term, split
 
 
 def lines(path):

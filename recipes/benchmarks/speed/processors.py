@@ -12,7 +12,8 @@ from timing import in_turns, now, ratios, report, seconds, spread, usual
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import SequenceBiasLogitsProcessor, TokenizersBackend
 
-from hf_relatedness import EntityEnhancer, MMIAntiLM, RelatednessIndex, lexicon
+from hf_relatedness import EntityEnhancer, MMIAntiLM, RelatednessIndex
+from hf_relatedness.text import lexicon
 
 TOKENS = 64
 SEARCHES = {"greedy": {}, "top-p": {"do_sample": True, "top_p": 0.9, "top_k": 0}, "beam 5": {"num_beams": 5}}

@@ -8,7 +8,7 @@ from timing import COMMAND, in_turns, now, process, ratios, report, seconds, spr
 from transformers import pipeline
 
 from hf_relatedness import Conversation, Strategy
-from hf_relatedness.prompts import DEFAULT_SYSTEM
+from hf_relatedness.tokens.prompts import DEFAULT_SYSTEM
 
 UTTERANCES, PARTS = 1_000, 4
 

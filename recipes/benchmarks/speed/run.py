@@ -20,7 +20,8 @@ import start_up
 import toolkits
 import torch
 
-from hf_relatedness import Dialogues, LanguageWarning, Responder, terminal
+from hf_relatedness import Dialogues, LanguageWarning, Responder
+from hf_relatedness.base import terminal
 
 ON_A_GPU = [accelerator.gpu_enhancer, accelerator.gpu_training]
 BENCHMARKS = [

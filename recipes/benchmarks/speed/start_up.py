@@ -4,7 +4,7 @@ import sys
 
 from timing import COMMAND, in_turns, process, ratios, report, spread, usual
 
-from hf_relatedness.defaults import DEFAULT_MODEL
+from hf_relatedness.base.defaults import DEFAULT_MODEL
 
 _RESPONDER = "from hf_relatedness import Responder; Responder.from_pretrained()"
 _LOAD = f"""

@@ -5,7 +5,8 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from hf_relatedness import Responder, Scorer, StyleSettings, terminal, text_tables, train_style
+from hf_relatedness import Responder, Scorer, StyleSettings, train_style
+from hf_relatedness.base import terminal, text_tables
 from hf_relatedness.data.speaker import read_speaker
 
 sys.path.append(str(Path(__file__).parents[2]))

@@ -16,11 +16,12 @@ from tempfile import TemporaryDirectory
 import torch
 from transformers import PrinterCallback, TrainerCallback, TrainingArguments, set_seed
 
-from hf_relatedness import StyleTrainer, terminal, text_tables, train_style, with_lora
+from hf_relatedness import StyleTrainer, train_style, with_lora
+from hf_relatedness.base import terminal, text_tables
 from hf_relatedness.data.speaker import read_speaker
-from hf_relatedness.pretrained import has_bfloat16, load_generator
-from hf_relatedness.prompts import Prompter
+from hf_relatedness.models.loading import has_bfloat16, load_generator
 from hf_relatedness.style.examples import encode
+from hf_relatedness.tokens.prompts import ModelTraits, Prompter
 
 sys.path.append(str(Path(__file__).parents[2]))
 from scored_styles import drawn
@@ -59,7 +60,7 @@ def fine_tune(arguments, trl_setting=None, trial=False):
     pairs = drawn(read_speaker(arguments.corpus).pairs, None)
     train, valid = pairs[: BATCH * TRIAL_STEPS if trial else arguments.pairs], pairs[-64:]
     base, tokenizer = load_generator(arguments.model, "cpu", "bfloat16" if HAS_BFLOAT16 else "float32")
-    examples = encode(train, Prompter(base, tokenizer, None, LENGTH), LENGTH)
+    examples = encode(train, Prompter(ModelTraits.of(base), tokenizer, None, LENGTH), LENGTH)
     model = with_lora(base)
     with TemporaryDirectory() as folder:
         shared = {"output_dir": folder, "per_device_train_batch_size": BATCH, "learning_rate": RATE, "use_cpu": True}

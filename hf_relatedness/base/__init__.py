@@ -1,0 +1,1 @@
+"""Errors, safe outputs, format versions and names, which every other part uses."""

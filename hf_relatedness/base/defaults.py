@@ -1,0 +1,9 @@
+"""What is used where nothing is named, for the parts that must know it without importing torch."""
+
+from typing import Literal
+
+RuntimeName = Literal["transformers", "llama-cpp", "vllm"]
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_CONTEXT_SIZE = 4_096  # tokens, on an engine that sets memory aside for them all
+SEQ2SEQ_TYPE = "recurrent_seq2seq"  # the `model_type` of our own

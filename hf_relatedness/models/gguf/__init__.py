@@ -1,0 +1,1 @@
+"""A transformers model as a GGUF file."""

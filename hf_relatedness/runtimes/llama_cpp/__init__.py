@@ -1,0 +1,1 @@
+"""Steering on llama.cpp, through llama-cpp-python."""

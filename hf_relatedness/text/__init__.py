@@ -1,0 +1,1 @@
+"""Words, sentences and conversations, with no model or tokenizer."""

@@ -1,0 +1,1 @@
+"""Words and conversations as the tokens of any tokenizer, and back."""
