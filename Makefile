@@ -15,7 +15,8 @@ test: $(INSTALLED)
 
 # One process, since vLLM takes every core. Ollama must be on the PATH.
 test-engines: $(ENGINES)/installed
-	VLLM_CPU_OMP_THREADS_BIND=nobind $(ENGINES)/bin/pytest --runtimes transformers,llama-cpp,vllm,ollama tests/runtimes $(ARGS)
+	VLLM_CPU_OMP_THREADS_BIND=nobind $(ENGINES)/bin/pytest --runtimes transformers,llama-cpp,vllm,ollama \
+		$(foreach name,contract llama_cpp ollama vllm,tests/runtimes/test_$(name).py) $(ARGS)
 
 # Exact pins, since a resolver asked for the lowest versions passes silently over a floor that cannot be installed.
 test-oldest: $(OLDEST)/bin/uv

@@ -13,3 +13,10 @@ def code_in(text, language="python"):
 
 def code_of(page, language="python"):
     return code_in(PAGES[page].read_text(), language)
+
+
+def example_with(word, page):
+    """The first block of Python there that holds `word`."""
+    return next(
+        block for block in re.findall(r"```python\n(.*?)```", PAGES[page].read_text(), re.DOTALL) if word in block
+    )

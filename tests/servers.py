@@ -1,7 +1,12 @@
-"""The real server, in a thread."""
+"""Our server in a thread, and others' in a process."""
 
+import socket
+import subprocess
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
+
+import httpx
 
 from hf_relatedness.serving.address import listen, url_of
 from hf_relatedness.serving.app import Server, create_app
@@ -18,3 +23,24 @@ def serving(responder, styles=(), api_key=None):
         finally:
             server.should_exit = True
             thread.join()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def running(command, url, variables):
+    """Once `url` answers."""
+    with subprocess.Popen(command, env=variables) as server:
+        try:
+            while True:
+                assert server.poll() is None, "the server has stopped"
+                with suppress(httpx.HTTPError):
+                    httpx.get(url).raise_for_status()
+                    break
+                time.sleep(0.3)
+            yield
+        finally:
+            server.terminate()

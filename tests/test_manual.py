@@ -8,7 +8,7 @@ from manual import PAGES, code_of
 import hf_relatedness
 from hf_relatedness.cli import app
 
-NEED_A_SERVER = {"hub.md", "serving.md"}  # they run in test_hub.py and test_chat_api.py
+NEED_A_SERVER = {"hub.md", "serving.md", "runtimes.md"}  # or an engine; their code runs in the tests of those
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page) and page not in NEED_A_SERVER])

@@ -5,5 +5,9 @@ from typing import Literal
 RuntimeName = Literal["transformers", "llama-cpp", "vllm"]
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_ENCODERS = {
+    "en": "sentence-transformers/all-MiniLM-L6-v2",
+    "ja": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
 DEFAULT_CONTEXT_SIZE = 4_096  # tokens, on an engine that sets memory aside for them all
 SEQ2SEQ_TYPE = "recurrent_seq2seq"  # the `model_type` of our own

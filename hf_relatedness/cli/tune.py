@@ -157,7 +157,7 @@ def _save(
 
 
 def _summary(tuning: "Tuning") -> str:
-    from hf_relatedness.metrics.report_text import figure
+    from hf_relatedness.metrics.report import figure
 
     def verdict(trial: "Trial") -> str:
         return "chosen" if trial is tuning.best else f"past {', '.join(trial.broken)}" if trial.broken else ""

@@ -85,7 +85,8 @@ class ReplyProcessor(LogitsProcessor, ABC):
 
     def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
         values = scores.detach().to(torch.float32, copy=True)
-        self.steer(input_ids, BatchScores(values, self._raw_logits and self._raw_logits.offset(input_ids, values)))
+        offset = self._raw_logits.offset(input_ids, values) if self._raw_logits else None
+        self.steer(input_ids, BatchScores(values, offset))
         return cast(torch.FloatTensor, values.to(scores.dtype))
 
     def steer(self, input_ids: Tensor, scores: BatchScores) -> None:

@@ -38,7 +38,7 @@ def export_space(
     """Write the folder `output`, or push to `repo_id` and return its URL. `options` are for `from_pretrained`."""
     options = {name: value for name, value in options.items() if value is not None}
     _require_startable(styles or [], options)
-    own = transfer.files_in(_PACKAGE, ["**/*.py", "**/*.txt", "**/*.css", "**/*.js", "**/*.safetensors"])
+    own = transfer.files_in(_PACKAGE, ["**/*.py", "*.pyi", "**/*.txt", "**/*.css", "**/*.js", "**/*.safetensors"])
     needs = [line.partition(";")[0] for line in metadata.requires("hf-relatedness") or () if _is_needed(line)]
     files = {f"{_PACKAGE.name}/{name}": file for name, file in own.items()} | {
         "app.py": _APP.format(options=pformat(options), styles=pformat(styles or [])).encode(),

@@ -1,1 +1,3 @@
-"""Given these utterances, which words, how strongly? And which tokens spell them?"""
+"""Given these utterances, which words, how strongly?"""
+
+from hf_relatedness.index import encoder, pairs  # noqa: F401  # each kind makes itself known to `RelatednessIndex`

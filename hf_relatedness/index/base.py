@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,7 @@ _ADVICE = {
     "ja": "build a Japanese index with `hf-relatedness index --language ja --output DIR`",
     "other": "only English and Japanese indexes can be built",
 }
+_KINDS: dict[str, Any] = {}  # the subclasses, by the name under which they are stored
 _SNIPPET = """
 from hf_relatedness import RelatednessIndex
 
@@ -53,6 +54,9 @@ class RelatednessIndex(ABC):
 
     kind: ClassVar[str]
     has_pmi = False  # whether it was counted from a corpus
+
+    def __init_subclass__(cls) -> None:
+        _KINDS.setdefault(cls.kind, cls)
 
     def __init__(self, words: list[str], language: str, full_score: float = 1.0, most_boost: float = 1.0) -> None:
         self.words = words
@@ -78,16 +82,12 @@ class RelatednessIndex(ABC):
         ConceptNet dump. Either may be None. `encoding` is that of files. `num_proc` processes share the counting.
         `form="paper"` is raw PMI; the default discounts rare pairs. The language is detected unless given.
         """
-        from hf_relatedness.index.pairs import PairIndex
-
-        return PairIndex.build(pairs, graph, form, language, encoding, num_proc)
+        return cast(RelatednessIndex, _KINDS["pairs"].build(pairs, graph, form, language, encoding, num_proc))
 
     @staticmethod
     def merge(shards: Sequence["RelatednessIndex"]) -> "RelatednessIndex":
         """The index of all the pairs that these were counted from, with the graph that any of them has."""
-        from hf_relatedness.index.pairs import PairIndex
-
-        return PairIndex.merged(shards)
+        return cast(RelatednessIndex, _KINDS["pairs"].merged(shards))
 
     @staticmethod
     def from_graph(graph: "GraphSource", *, language: str | None = None) -> "RelatednessIndex":
@@ -106,20 +106,14 @@ class RelatednessIndex(ABC):
 
         `words` replaces the language's 24,000 commonest content words. Built on first use, then cached.
         """
-        from hf_relatedness.index.encoder import EncoderIndex
-
-        return EncoderIndex.cached_or_built(encoder, language, words, device)
+        return cast(RelatednessIndex, _KINDS["encoder"].cached_or_built(encoder, language, words, device))
 
     @staticmethod
     def from_pretrained(name: Name, *, revision: str | None = None) -> "RelatednessIndex":
         """Load what `save_pretrained` wrote, from a folder or a Hub repository."""
-        from hf_relatedness.index.encoder import EncoderIndex
-        from hf_relatedness.index.pairs import PairIndex
-
-        kinds: dict[str, type[RelatednessIndex]] = {kind.kind: kind for kind in (PairIndex, EncoderIndex)}
         stored = folder.read(transfer.locate(name, "index folder", folder.FILES, revision))
         try:
-            index = kinds[stored.kind].from_stored(stored)
+            index: RelatednessIndex = _KINDS[stored.kind].from_stored(stored)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the index in {name} is damaged ({error}); build it again") from error
         index.data = stored.data

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from hf_relatedness.base.defaults import DEFAULT_ENCODERS
 from hf_relatedness.base.errors import InputError, require_one_of
 from hf_relatedness.base.names import Name, is_local
 from hf_relatedness.hub import transfer
@@ -28,10 +29,6 @@ if TYPE_CHECKING:
 
     from hf_relatedness.models.sentence_encoder import SentenceEncoder
 
-DEFAULT_ENCODERS = {
-    "en": "sentence-transformers/all-MiniLM-L6-v2",
-    "ja": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-}
 _VOCABULARY_SIZE = 24_000
 _FEWEST_WORDS = 100  # a score is a z-score among the words, which a handful cannot give
 _ZERO_Z, _ONE_Z = 2.0, 4.5  # the z-scores that map to 0 and 1

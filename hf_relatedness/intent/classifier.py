@@ -14,8 +14,8 @@ import torch
 from safetensors.torch import load_file
 from torch.nn.functional import linear
 
+from hf_relatedness.base.defaults import DEFAULT_ENCODERS
 from hf_relatedness.base.recent import recent
-from hf_relatedness.index.encoder import DEFAULT_ENCODERS
 from hf_relatedness.models.sentence_encoder import SentenceEncoder
 
 _PROBE_SHARE = 0.6

@@ -1,14 +1,17 @@
-"""The scores of several systems, and their differences from the first."""
+"""The scores of several systems, and their differences from the first, as numbers and as a table."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, NamedTuple, Self
 
+from hf_relatedness.base import text_tables
 from hf_relatedness.metrics.bootstrap import RESAMPLES, paired_intervals
+from hf_relatedness.metrics.names import METRICS
 from hf_relatedness.metrics.statistic import Statistic
 
 _FEWEST_TO_TRUST = 30
+_SMALL = {"nist", "pmi", "ent", "surprisal"}
 
 
 class Difference(NamedTuple):
@@ -69,14 +72,42 @@ class Report:
         return result
 
     def to_markdown(self) -> str:
-        from hf_relatedness.metrics.report_text import as_markdown
-
-        return as_markdown(self)
+        notes = [f"- {text_tables.escaped(note)}" for note in [*self._legend(), *self.notes()]]
+        signatures = [f"    {text_tables.plain(signature)}" for signature in self.signatures.values()]
+        return "\n".join([text_tables.markdown(self._cells()), "", *notes, "", "Signatures:", "", *signatures])
 
     def __str__(self) -> str:
-        from hf_relatedness.metrics.report_text import as_text
+        notes = map(text_tables.plain, [*self._legend(), *self.notes()])
+        signatures = map(text_tables.plain, self.signatures.values())
+        return "\n".join([text_tables.aligned(self._cells()), "", *notes, "", *signatures])
 
-        return as_text(self)
+    def _cells(self) -> list[list[str]]:
+        columns = [["", *(METRICS.get(name, name) for name in self.signatures)]]
+        for system, scores in self.scores.items():
+            columns.append([system, *(figure(*score) for score in scores.items())])
+            if system in self.differences:
+                columns.append(["difference ", *(difference_text(*pair) for pair in self.differences[system].items())])
+        return [list(row) for row in zip(*columns, strict=True)]
+
+    def _legend(self) -> list[str]:
+        lines = [
+            f"{self.rows:,} replies{' each' * bool(self.differences)}. Automatic scores are proxies; read replies too."
+        ]
+        if self.differences:
+            lines.append(
+                f"Differences are from the first column, with 95% intervals from {RESAMPLES:,} paired resamples "
+                f"(seed {self.seed}); a star marks those that exclude 0."
+            )
+        return lines
+
+
+def figure(name: str, value: float, sign: str = "") -> str:
+    return f"{value:{sign}z.{3 if name in _SMALL else 2}f}"
+
+
+def difference_text(name: str, difference: Difference) -> str:
+    value, low, high = (figure(name, number, "+") for number in difference)
+    return f"{value} [{low}, {high}]{'*' if difference.is_clear else ' '}"
 
 
 def signed(name: str, statistic: Statistic) -> str:

@@ -66,7 +66,7 @@ def load_encoder(name: str | Path, device: str | torch.device | None = None) -> 
     return model, tokenizer
 
 
-def load_tokenizer(name: str | Path, trust_remote_code: bool = False, revision: str | None = None) -> Any:
+def load_tokenizer(name: str | Path, trust_remote_code: bool = False, revision: str = "main") -> Any:
     try:
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=trust_remote_code, revision=revision)
         # For some models, such as Qwen2, the Auto class overrules the saved one, and would split added words again.

@@ -156,7 +156,11 @@ class Seq2SeqRows(ModelRows):
         if self._head is None:
             self.logits = output.logits[:, -1]
         else:
-            room = self.logits = self.logits[: len(ids)] if len(ids) <= len(self.logits) else self._head.new_empty(len(ids), self._head.shape[1])
+            room = self.logits = (
+                self.logits[: len(ids)]
+                if len(ids) <= len(self.logits)
+                else self._head.new_empty(len(ids), self._head.shape[1])
+            )
             torch.addmm(self._model.lm_head.bias, output.decoder_hidden_states[-1][:, -1], self._head, out=room)
 
 

@@ -235,7 +235,9 @@ class Responder:
             (plan,), tokens = self._planner.plans([chat]), self._prompter.encode_reply(reply)
         if not (self.index and plan.alpha) or (plan.may_decline and self._writer.is_refusal(plan, tokens)):
             return []
-        return Subjects(self.index.in_form(self.form), self.form, self.preferences).explain(chat.messages, reply, plan.related)
+        return Subjects(self.index.in_form(self.form), self.form, self.preferences).explain(
+            chat.messages, reply, plan.related
+        )
 
     def _write(self, requests: Sequence[Request], seed: int | None, remember_as: Hashable) -> list[list[Reply]]:
         replies, size = [], self.batch_size * _BATCHES_AT_A_TIME

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from hf_relatedness.base import text_tables
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.metrics.names import METRICS
-from hf_relatedness.metrics.report import Report
-from hf_relatedness.metrics.report_text import figure
+from hf_relatedness.metrics.report import Report, figure
 from hf_relatedness.metrics.scorer import Scorer
 from hf_relatedness.replying.responder import Responder
 from hf_relatedness.style.cues import small_talk

@@ -58,7 +58,7 @@ def _written_forms(word: str, vocabulary: Vocabulary) -> list[str]:
 def _spelling(word: str, splits: list[list[int]], vocabulary: Vocabulary, language: str) -> Spelling:
     """Whole words and later pieces count in every letter case that has a token: " iPhone", " Mac" + "Book"."""
     text, variants = word.encode(), vocabulary.variants
-    first, later = dict.fromkeys(variants.get(text, ()), 1.0), set()
+    first, later = dict.fromkeys(variants.get(text, ()), 1.0), set[tuple[bytes, int]]()
     for head, *rest in splits:
         so_far = vocabulary[head].bare
         if so_far + b"".join(vocabulary[token].piece for token in rest) != text:  # the tokenizer lacks a character

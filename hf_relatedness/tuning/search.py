@@ -67,7 +67,7 @@ def tune(
     searched, held_out, limits = drawn[:count], drawn[count : 2 * count], limits or Limits()
 
     device = getattr(responder.model, "device", "cpu")  # another engine may have filled the accelerator
-    usual = {"index": responder.index, "language": responder.index.language, "device": device}
+    usual: dict[str, Any] = {"index": responder.index, "language": responder.index.language, "device": device}
     scorer = Scorer([relevance, "dist-2"], pool=drawn, model=responder.runtime.name_or_path, **usual | scoring)
     # Tried on two texts, so that what is lacking is known before any time goes into replies.
     if reason := scorer.compare({"": drawn[:2]}, drawn[:2]).left_out.get(relevance):
@@ -78,8 +78,8 @@ def tune(
         return responder.changed(**changes).reply(texts, seed=seed)
 
     points = grid(responder.form, None, [responder.usual_preset]) if points is None else points
-    for point in points:
-        responder.runtime.require(point.strategy)
+    for planned in points:
+        responder.runtime.require(planned.strategy)
     trials: list[Trial] = []
     written: dict[str, list[str]] = {}
     for point in (None, *points):

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from transformers import get_linear_schedule_with_warmup
 
 from hf_relatedness.base import terminal
-from hf_relatedness.index.encoder import DEFAULT_ENCODERS
+from hf_relatedness.base.defaults import DEFAULT_ENCODERS
 from hf_relatedness.intent.classifier import Reading, weights_file
 from hf_relatedness.models.loading import load_encoder, load_tokenizer
 from hf_relatedness.models.sentence_encoder import SentenceEncoder

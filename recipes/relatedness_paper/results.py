@@ -4,7 +4,7 @@ from rows import PAPER, PAPER_METRICS, TITLES, VARIANTS, published
 
 from hf_relatedness.base import plots, text_tables
 from hf_relatedness.metrics.names import METRICS
-from hf_relatedness.metrics.report_text import figure
+from hf_relatedness.metrics.report import figure
 
 _FINDINGS = ("dist-2", "pmi", "bleu-1")
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pretraining
 
-from hf_relatedness.base import plots
 from hf_relatedness import (
     Dialogues,
     RelatednessIndex,
@@ -17,10 +16,9 @@ from hf_relatedness import (
     Scorer,
     Strategy,
     StyleSettings,
-    terminal,
-    text_tables,
     train_style,
 )
+from hf_relatedness.base import plots, terminal, text_tables
 
 sys.path.append(str(Path(__file__).parents[1]))
 from scored_styles import HEADER, NAMES, about, cells, drawn, interval, kept, utterances

@@ -124,7 +124,9 @@ def test_a_marker_in_a_message_stays_text(responder):
 
 def test_the_chat_api_answers_several_clients(responder):
     def ask(message):
-        chunks = client.chat.completions.create(model=MODEL, messages=[{"role": "user", "content": message}], stream=True)
+        chunks = client.chat.completions.create(
+            model=MODEL, messages=[{"role": "user", "content": message}], stream=True
+        )
         return "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
 
     with serving(responder) as url, ThreadPoolExecutor(4) as pool:

@@ -13,7 +13,7 @@ from filelock import FileLock
 from huggingface_hub import cached_assets_path
 from torch import Tensor
 from transformers.pytorch_utils import Conv1D
-from transformers.utils import cached_file
+from transformers.utils.hub import cached_file
 
 from hf_relatedness.base import terminal
 from hf_relatedness.base.errors import InputError, require_one_of

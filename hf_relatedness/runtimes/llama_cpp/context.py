@@ -27,7 +27,7 @@ class Model:
         llama.llama_backend_init()
         options = llama.llama_model_default_params()
         options.n_gpu_layers = 0 if on_cpu else options.n_gpu_layers
-        self.model: Any = llama.llama_model_load_from_file(bytes(path), options)
+        self.model = llama.llama_model_load_from_file(bytes(path), options)
         if not self.model:
             raise InputError(
                 f"cannot load {path}: it is no GGUF file, is cut short or damaged, or needs a newer llama.cpp"
@@ -60,13 +60,13 @@ class Context:
         options.n_threads = options.n_threads_batch = torch.get_num_threads()  # llama-cpp-python's own is half of them
         if is_float32:
             options.type_k = options.type_v = llama.GGML_TYPE_F32
-        self._context: Any = llama.llama_init_from_model(model.model, options)
+        self._context = llama.llama_init_from_model(model.model, options)
         if not self._context:
             raise InputError(f"llama.cpp cannot make a context of {size:,} tokens; try a smaller --context-size")
         self._batch = llama.llama_batch_init(size, 0, 1)
         weakref.finalize(self, _free, self._context, self._batch, model).atexit = False
-        self._memory: Any = llama.llama_get_memory(self._context)
-        self._width = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model.model))  # type: ignore[arg-type]
+        self._memory = llama.llama_get_memory(self._context)
+        self._width = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model.model))
         # A recurrent state cannot go back to an earlier token.
         self.can_share = not (llama.llama_model_is_recurrent(model.model) or llama.llama_model_is_hybrid(model.model))
         self._outputs: dict[Slot, int] = {}  # places in the last batch
@@ -98,14 +98,15 @@ class Context:
         """The logits after each feed that wants them, good until the next call. None if the cache has no room."""
         if sum(len(feed.tokens) for feed in feeds) > self.size:
             return None
-        batch, count, outputs = self._batch, 0, {}
+        batch, count, self._outputs = self._batch, 0, {}
         for slot, tokens, wants_logits in feeds:
             for position, token in enumerate(tokens, len(slot.held)):
                 batch.token[count], batch.pos[count], batch.logits[count] = token, position, False
                 batch.n_seq_id[count], batch.seq_id[count][0] = 1, slot.number
                 count += 1
             batch.logits[count - 1] = wants_logits
-            outputs |= {slot: count - 1} if wants_logits else {}
+            if wants_logits:
+                self._outputs[slot] = count - 1
         batch.n_tokens = count
         while (status := llama.llama_decode(self._context, batch)) == 1:  # no room, and nothing has changed
             if not (oldest := next((slot for slot in self._idle if slot.held), None)):
@@ -115,13 +116,12 @@ class Context:
             raise EngineError(f"llama.cpp failed with status {status}; is there memory enough?")
         for slot, tokens, _ in feeds:
             slot.held += tokens
-        self._outputs = outputs
-        rows = (llama.llama_get_logits_ith(self._context, place) for place in outputs.values())
+        rows = (llama.llama_get_logits_ith(self._context, place) for place in self._outputs.values())
         return [np.ctypeslib.as_array(row, (self._width,)) for row in rows]
 
     def sample(self, sampler: Any, slot: Any) -> int:
         """From the slot's logits, as they have been changed."""
-        return llama.llama_sampler_sample(sampler, self._context, self._outputs[slot])
+        return int(llama.llama_sampler_sample(sampler, self._context, self._outputs[slot]))
 
     def _cut(self, slot: Slot, length: int) -> None:
         llama.llama_memory_seq_rm(self._memory, slot.number, length, -1)

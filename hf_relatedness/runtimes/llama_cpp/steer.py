@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
-import llama_cpp
 import numpy as np
 
 from hf_relatedness.decoding.planner import usual_planner
@@ -12,10 +11,9 @@ from hf_relatedness.decoding.run_tracker import Ids, RunTracker
 from hf_relatedness.decoding.scores import Floats, Scores
 from hf_relatedness.decoding.steering import Steering, steer
 from hf_relatedness.runtimes.guarded import ending_on_error
-from hf_relatedness.runtimes.llama_cpp.tokenizer import GgufTokenizer
 from hf_relatedness.text.chats import History, from_messages
 
-_TOKENIZERS: "WeakKeyDictionary[Any, GgufTokenizer]" = WeakKeyDictionary()
+_TOKENIZERS: "WeakKeyDictionary[Any, Any]" = WeakKeyDictionary()
 
 
 def steer_llama(llama: Any, conversation: History, **options: Any) -> Any:
@@ -24,6 +22,8 @@ def steer_llama(llama: Any, conversation: History, **options: Any) -> Any:
     Args:
         conversation: the user's message, or the role/content messages that the prompt is made of.
     """
+    from hf_relatedness.runtimes.llama_cpp.tokenizer import GgufTokenizer  # this module loads without the extra
+
     if llama not in _TOKENIZERS:
         _TOKENIZERS[llama] = GgufTokenizer(proxy(llama))
     tokenizer, tracker = _TOKENIZERS[llama], RunTracker()
@@ -39,10 +39,10 @@ def steer_llama(llama: Any, conversation: History, **options: Any) -> Any:
     return _Processors([process])
 
 
-class _Processors(llama_cpp.LogitsProcessorList):
+class _Processors(list[Any]):
     def extend(self, others: Iterable[Any]) -> Any:
         """Given `logit_bias`, llama-cpp-python uses what this returns, so a plain list would lose its processors."""
         others = list(others)
-        together = llama_cpp.LogitsProcessorList([*others, *self])
+        together = [*others, *self]
         super().extend(own for own in others if not own.__module__.startswith("llama_cpp."))  # that is for one call
         return together

@@ -20,10 +20,10 @@ class GgufTokenizer:
     model_max_length = pad_token_id = None
 
     def __init__(self, owner: Any) -> None:
-        self._owner, self._vocab = owner, llama.llama_model_get_vocab(owner.model)
-        vocab: Any = self._vocab
+        self._owner = owner
+        self._vocab = vocab = llama.llama_model_get_vocab(owner.model)
         tokens = range(llama.llama_vocab_n_tokens(vocab))
-        self._pieces = [_filled(llama.llama_token_to_piece, vocab, token, after=(0, True)) for token in tokens]
+        self._pieces = [self._piece(token) for token in tokens]
         kinds = [llama.llama_vocab_get_attr(vocab, token) for token in tokens]
         self.all_special_ids = {token for token in tokens if kinds[token] & _SPECIAL}
         added = (token for token in tokens if kinds[token] & (_SPECIAL | llama.LLAMA_TOKEN_ATTR_USER_DEFINED))
@@ -43,7 +43,7 @@ class GgufTokenizer:
         return len(self._pieces)
 
     def metadata(self, key: str) -> str | None:
-        if (size := llama.llama_model_meta_val_str(self._owner.model, key.encode(), None, 0)) < 0:  # type: ignore[arg-type]
+        if (size := llama.llama_model_meta_val_str(self._owner.model, key.encode(), None, 0)) < 0:
             return None
         llama.llama_model_meta_val_str(
             self._owner.model, key.encode(), room := ctypes.create_string_buffer(size + 1), size + 1
@@ -53,8 +53,8 @@ class GgufTokenizer:
     def encode(self, text: str, add_special_tokens: bool = True, verbose: bool = False) -> list[int]:
         written = text.encode()
         room = (llama.llama_token * (3 * len(written) + 8))()  # SentencePiece may write a space in three bytes
-        count = llama.llama_tokenize(self._vocab, written, len(written), room, len(room), add_special_tokens, True)  # type: ignore[arg-type]
-        return room[:count]
+        count = llama.llama_tokenize(self._vocab, written, len(written), room, len(room), add_special_tokens, True)
+        return list(room[:count])
 
     def decode(self, tokens: Sequence[int], skip_special_tokens: bool = False, **_: Any) -> str:
         skipped = self.all_special_ids if skip_special_tokens else ()
@@ -62,17 +62,16 @@ class GgufTokenizer:
         return b"".join(pieces).decode(errors="replace")
 
     def convert_ids_to_tokens(self, token: int) -> str:
-        return llama.llama_vocab_get_text(self._vocab, token).decode(errors="replace")  # type: ignore[arg-type]
+        return str(llama.llama_vocab_get_text(self._vocab, token), errors="replace")
 
     def apply_chat_template(self, messages: Any, *, tokenize: bool, add_generation_prompt: bool, **options: Any) -> str:
         """As text, and with the generation prompt."""
         try:
-            return self._formatter(messages=messages, **options).prompt
+            return str(self._formatter(messages=messages, **options).prompt)
         except ValueError as error:  # the template's own `raise_exception`
             raise TemplateError(str(error)) from error
 
-
-def _filled(write: Any, *before: Any, after: tuple[Any, ...], size: int = 64) -> bytes:
-    """The C API writes into a buffer, and returns minus the size that it needs if that is too small."""
-    count = write(*before, room := ctypes.create_string_buffer(size), size, *after)
-    return room.raw[:count] if count >= 0 else _filled(write, *before, after=after, size=-count)
+    def _piece(self, token: int, size: int = 64) -> bytes:
+        """The C API writes into a buffer, and returns minus the size that it needs if that is too small."""
+        count = llama.llama_token_to_piece(self._vocab, token, room := ctypes.create_string_buffer(size), size, 0, True)
+        return room.raw[:count] if count >= 0 else self._piece(token, -count)

@@ -43,7 +43,7 @@ class PlanProcessor(ReplyProcessor):
         if not (rows := {place: row for place, row in running if step.drafts[row].rules}):
             return
         places, drafts = list(rows), [step.drafts[row] for row in rows.values()]
-        unguided = self._model_logits and self._model_logits.before_guidance(scores.values)
+        unguided = self._model_logits.before_guidance(scores.values) if self._model_logits else None
         offsets = None if scores.offset is None else scores.offset[:, 0].tolist()
         with host_scores(scores.values, places) as each:
             for place, own in zip(places, each, strict=True):

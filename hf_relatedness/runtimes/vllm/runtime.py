@@ -89,14 +89,18 @@ class VllmRuntime(Runtime):
         from vllm import SamplingParams
 
         self._running[name := str(next(self._numbers))] = job, []
-        sampling = {
-            key: own for key, own in job.strategy.arguments().items() if key in ("temperature", "top_k", "top_p")
-        }
-        limits = {"max_tokens": job.limit, "min_tokens": min(job.limit, job.strategy.min_new_tokens)}
-        limits |= {"stop_token_ids": list(job.stops), "detokenize": False, "seed": seed}
-        params = SamplingParams(**sampling if job.strategy.is_sampled else {"temperature": 0}, **limits)
-        params.extra_args = {PLAN: vars(job.plan)} if rules_of(job.plan) else None
-        self._engine.add_request(name, {"prompt_token_ids": job.prompt}, params)
+        given, is_sampled = job.strategy.arguments(), job.strategy.is_sampled
+        params = SamplingParams(
+            **{key: given[key] for key in ("temperature", "top_k", "top_p")} if is_sampled else {"temperature": 0},
+            seed=seed,
+            min_tokens=min(job.limit, job.strategy.min_new_tokens),
+            max_tokens=job.limit,
+            stop_token_ids=list(job.stops),
+            detokenize=False,
+            extra_args={PLAN: vars(job.plan)} if rules_of(job.plan) else None,
+        )
+        (prompt,) = self._engine.renderer.render_cmpl([{"prompt_token_ids": job.prompt}])
+        self._engine.add_request(name, prompt, params)
 
     def _follow(self, output: Any) -> None:
         job, tokens = self._running.get(output.request_id, (None, []))

@@ -67,7 +67,7 @@ class Worker:
     @cached_property
     def _tokenizer(self) -> Any:
         model = self._config.model_config
-        return load_tokenizer(model.tokenizer, model.trust_remote_code, model.tokenizer_revision)
+        return load_tokenizer(model.tokenizer, model.trust_remote_code, model.tokenizer_revision or "main")
 
     @cached_property
     def _index(self) -> RelatednessIndex:

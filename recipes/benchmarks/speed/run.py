@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 import accelerator
+import engines
 import indexes
 import made_up
 import processors
@@ -24,6 +25,7 @@ from hf_relatedness import Dialogues, LanguageWarning, Responder
 from hf_relatedness.base import terminal
 
 ON_A_GPU = [accelerator.gpu_enhancer, accelerator.gpu_training]
+ON_REQUEST = [engines.llama_cpp, engines.vllm, engines.agreement]
 BENCHMARKS = [
     *(start_up.start_up, processors.enhancer, processors.many_words, processors.anti_lm),
     *(replies.reply, replies.whole_steering, replies.chat, replies.rerank, replies.strategies, server.serve),
@@ -38,6 +40,7 @@ class Bench:
         self._given = arguments
         self.model, self.speaker, self.work = arguments.model, arguments.speaker, arguments.work.resolve()
         self.rounds, self.few_rounds = arguments.rounds, max(1, arguments.rounds - 1)  # the latter for the longest
+        self.quantize, self.dtype = arguments.quantize, arguments.dtype
         self.work.mkdir(parents=True, exist_ok=True)
 
     def kept(self, name, make):
@@ -75,7 +78,7 @@ class Bench:
 
 
 def main():
-    known = {benchmark.__name__: benchmark for benchmark in BENCHMARKS + ON_A_GPU}
+    known = {benchmark.__name__: benchmark for benchmark in BENCHMARKS + ON_A_GPU + ON_REQUEST}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(known))
     parser.add_argument("--input", type=Path, help="4,000 pairs or more, to reply to")
@@ -83,6 +86,8 @@ def main():
     parser.add_argument("--graph", type=Path, help="head, relation and tail, between tabs")
     parser.add_argument("--speaker", type=Path, help="one speaker's pairs")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--quantize", default="q8_0", help="for llama.cpp and Ollama")
+    parser.add_argument("--dtype", default="auto", help="for vLLM")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--work", type=Path, default=Path("bench"), help="for peers and made-up files")
     arguments = parser.parse_args()

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from hf_relatedness import InputError, LanguageWarning, RelatednessIndex
-from hf_relatedness.index.encoder import DEFAULT_ENCODERS
+from hf_relatedness.base.defaults import DEFAULT_ENCODERS
 from hf_relatedness.models.sentence_encoder import SentenceEncoder
 from hf_relatedness.text import lexicon
 

@@ -208,6 +208,17 @@ def test_each_request_ends_by_itself(model, words, index):
     assert len(pieces) > 2
 
 
+def test_a_users_model_is_left_as_it_is(smol, default_index):
+    def state():
+        return [(type(layer), sorted(vars(layer))) for layer in smol[0].modules()]
+
+    before, during = state(), []
+    Responder(*smol, default_index, max_new_tokens=2).reply_to_turns(
+        ["my dog"], on_text=lambda _: during.append(state())
+    )
+    assert during[0] == before
+
+
 def test_a_strategy_may_bring_its_own_loop(words, index):
     usual = responder(tiny.model_for(words), words, index)
     assert usual.changed(strategy=Strategy({"prompt_lookup_num_tokens": 3})).reply(["my dog"]) == usual.reply(

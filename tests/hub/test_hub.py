@@ -25,6 +25,7 @@ from hf_relatedness import (
     Strategy,
     StyleSettings,
     WordTokenizer,
+    export_gguf,
     export_space,
     export_steering,
     push_to_hub,
@@ -33,6 +34,7 @@ from hf_relatedness import (
 )
 from hf_relatedness.exports.steering_repo import _SNIPPET
 from hf_relatedness.hub.card import Card
+from hf_relatedness.hub.gguf_files import locate_gguf
 from hf_relatedness.replying.custom_generate import FORMAT_VERSION
 
 PAIRS = [("my dog", "a zorblax bone"), ("my cat", "the zorblax milk"), ("my guitar", "a zorblax song")] * 20
@@ -328,6 +330,18 @@ def test_an_export_that_could_not_run_is_not_published(run, hub, command, cause)
         Settings("model").push_to_hub("me/tuned")
     assert cause in run(f"{command} --push-to-hub me/broken")[2]
     assert "me/broken" not in hub.repos
+
+
+def test_a_gguf_model_is_pushed_and_found_by_its_quantisation(hub, tmp_path):
+    tokenizer = tiny.bpe_tokenizer()
+    tiny.model_for(tokenizer).save_pretrained(tmp_path / "base")
+    tokenizer.save_pretrained(tmp_path / "base")
+    for quantize in ("f16", "bf16"):
+        export_gguf(tmp_path / "out", tmp_path / "base", quantize=quantize, repo_id="me/own", overwrite=True)
+    assert "gguf" in card_of(hub, "me/own", tmp_path)
+    assert locate_gguf("me/own:f16").read_bytes() == (tmp_path / "out/base-F16.gguf").read_bytes()
+    with pytest.raises(InputError, match="no GGUF files of the quantisation Q8_0"):
+        locate_gguf("me/own:Q8_0")
 
 
 def test_exported_steering_is_not_pushed_as_the_index_that_it_holds(run):
