@@ -41,7 +41,7 @@ def serve(
     flags = options.responder_flags(locals())
     with listen(host, port, api_key) as listener:
         responder = options.load_responder(**flags)
-        responder.changed(max_new_tokens=1).reply([""])  # the tokenizer's tables, which the first user would wait for
+        responder.warm_up()
         os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
         from hf_relatedness.serving.app import create_app, run
 

@@ -25,6 +25,7 @@ class SentenceEncoder:
     def __init__(self, name: str, device: str | torch.device | None = None) -> None:
         self._model, self._tokenizer = load_encoder(name, device)
         self._tokenizing = threading.Lock()  # a call changes the tokenizer's padding and truncation
+        self._embedded: dict[str, NDArray[np.float32]] = {}  # by the last `features`: an index asks for them next
         _LOADED[name] = self
 
     @staticmethod
@@ -39,6 +40,7 @@ class SentenceEncoder:
             weight for name, weight in self._model.named_parameters() if name.removesuffix(".weight") not in changes
         ]
         other = copy.copy(self)
+        other._embedded = {}
         other._model = copy.deepcopy(self._model, {id(weight): weight for weight in kept})
         for name, change in changes.items():
             other._model.get_submodule(name).weight += change.to(self._model.device)
@@ -46,11 +48,16 @@ class SentenceEncoder:
 
     def embed(self, texts: Sequence[str], progress: str | None = None) -> NDArray[np.float32]:
         """[texts, size], of unit length. `progress` is the title of a progress bar."""
+        known = self._embedded
+        if texts and all(text in known for text in texts):
+            return np.stack([known[text] for text in texts])
         return self._pooled(texts, _unit_mean, 1, progress)
 
     def features(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """[texts, 6 · size]. Lower layers keep the grammar, and a maximum keeps a word that a mean would drown."""
-        return self._pooled(texts, _means_and_maxima, 6)
+        embedded, features = np.split(self._pooled(texts, _mean_and_features, 7), [self._model.config.hidden_size], 1)
+        self._embedded = dict(zip(texts, embedded, strict=True))
+        return features
 
     @torch.inference_mode()
     def _pooled(
@@ -82,9 +89,10 @@ def _unit_mean(output: Any, mask: Tensor) -> Tensor:
     return torch.nn.functional.normalize((output.last_hidden_state * mask).sum(1), dim=-1)
 
 
-def _means_and_maxima(output: Any, mask: Tensor) -> Tensor:
-    """Over the tokens, after each third of the layers."""
+def _mean_and_features(output: Any, mask: Tensor) -> Tensor:
+    """The features are means and maxima over the tokens, after each third of the layers."""
     third = len(output.hidden_states) // 3
     layers = output.hidden_states[third::third]
     means = [(states * mask).sum(1) / mask.sum(1) for states in layers]
-    return torch.cat([*means, *(states.masked_fill(mask == 0, -torch.inf).amax(1) for states in layers)], dim=1)
+    maxima = [states.masked_fill(mask == 0, -torch.inf).amax(1) for states in layers]
+    return torch.cat([_unit_mean(output, mask), *means, *maxima], dim=1)

@@ -33,6 +33,7 @@ from hf_relatedness.runtimes.transformers.plan_processor import PlanProcessor
 from hf_relatedness.runtimes.transformers.runtime import TransformersRuntime
 from hf_relatedness.text.chats import Chat, History, from_messages, one_for_each_prompt
 from hf_relatedness.tokens.prompts import ModelTraits, Prompter, language_of
+from hf_relatedness.tokens.spelling import spell_ahead
 
 _STYLES_KEPT = 8
 _BATCHES_AT_A_TIME = 16  # enough to sort by length, and memory does not grow with the number of plans
@@ -154,6 +155,12 @@ class Responder:
     def usual_preset(self) -> str:
         """The name of the strategy that it would have if none were given."""
         return usual_preset(self.runtime.traits, self.tokenizer, self.form, self.runtime.has_unconditional_pass)
+
+    def warm_up(self) -> None:
+        """Do now what the first requests would wait for: build the tokenizer's tables, and spell the index's words."""
+        self.changed(max_new_tokens=1).reply([""])
+        if self.index:
+            spell_ahead(self.index.words, self.tokenizer, self.index.language)
 
     def changed(self, **changes: Any) -> Self:
         """Another responder on the same loaded model, with these of the constructor's arguments changed."""

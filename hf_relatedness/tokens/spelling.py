@@ -1,8 +1,8 @@
 """Words onto a tokenizer: the token by token ways to write each of them."""
 
 import math
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from hf_relatedness.text import lexicon
@@ -43,6 +43,11 @@ def spell(words: Collection[str], vocabulary: Vocabulary, language: str) -> list
             del splits[0]  # a name: " Connecticut" is a token, so not " connect" + "icut"
         known[word] = _spelling(word, [ids for ids in splits if 1 < len(ids) <= LONGEST_WORD], vocabulary, language)
     return [known[word] for word in words]
+
+
+def spell_ahead(words: Sequence[str], tokenizer: Any, language: str) -> None:
+    """For a server: a second or two now, in place of some milliseconds for each request with new words."""
+    spell(words[: _MOST_KEPT // 3], Vocabulary.of(tokenizer), language)
 
 
 def _written_forms(word: str, vocabulary: Vocabulary) -> list[str]:

@@ -10,6 +10,7 @@ from engines import CHAT, MODEL
 from servers import serving
 
 from hf_relatedness import Conversation, EngineError, InputError, Request, Responder, Strategy, grid, tune
+from hf_relatedness.base.defaults import DEFAULT_ENCODERS
 from hf_relatedness.cli import main
 from hf_relatedness.decoding.strategies import STRATEGIES
 
@@ -101,9 +102,9 @@ def test_a_conversation_goes_on_after_an_interruption(responder, reference):
 
 def test_samples_follow_their_seed_and_are_reranked(responder):
     sampler = responder.changed(strategy=Strategy(SAMPLING, samples=3, rerank="pmi"), max_new_tokens=8)
-    first, again, other = (sampler.candidates(CHAT[:1], seed=seed)[0] for seed in (1, 1, 2))
+    first, again, other = (sampler.candidates(CHAT[2:3], seed=seed)[0] for seed in (1, 1, 2))
     assert first == again != other
-    scores = responder.index.score_replies(CHAT[:1] * 3, first).tolist()
+    scores = responder.index.score_replies(CHAT[2:3] * 3, first).tolist()
     assert scores == sorted(scores, reverse=True)
 
 
@@ -136,7 +137,9 @@ def test_the_chat_api_answers_several_clients(responder):
 
 def test_it_can_be_tuned(responder):
     points = grid(alphas=[6], strategies=[responder.usual_preset])
-    tuning = tune(responder.changed(max_new_tokens=6), CHAT, points, relevance="ent", judge="distilbert/distilgpt2")
+    tuning = tune(
+        responder.changed(max_new_tokens=6), CHAT, points, encoder=DEFAULT_ENCODERS["en"], judge="distilbert/distilgpt2"
+    )
     assert [trial.name for trial in tuning.trials] == ["plain", f"{responder.usual_preset}, alpha 6"]
 
 

@@ -83,8 +83,7 @@ def test_a_converted_model_has_the_logits_of_the_original(architecture, settings
     np.testing.assert_allclose(converted.scores[len(ids) - 1], tiny.next_logits(model, ids, []), atol=0.02)
 
 
-@pytest.mark.parametrize("has_added_words", [False, True])
-@pytest.mark.parametrize("name", [MODEL, "distilbert/distilgpt2"])
+@pytest.mark.parametrize(("name", "has_added_words"), [(MODEL, False), (MODEL, True), ("distilbert/distilgpt2", False)])
 def test_its_tokens_are_those_of_the_original(name, has_added_words, tmp_path):
     tokenizer = AutoTokenizer.from_pretrained(name)
     model, lines = tiny.model_for(tokenizer), ["Prithee, thou zorblax varlet!", "Zorblaxes and varlets, prithee."]

@@ -17,15 +17,15 @@ def splitting_of(tokenizer: Any) -> str | None:
     steps = json.dumps(layout.get("pre_tokenizer"))
     if layout["model"].get("type") != "BPE" or '"ByteLevel"' not in steps or '"add_prefix_space": true' in steps:
         return None
-    if '"Regex"' in steps and "'s|'t|'re" not in steps:
+    if '"Regex"' not in steps and '"Digits"' not in steps:
+        return "gpt-2"
+    if '"Regex"' in steps and ("'s|'t|'re" not in steps or "p{Lu}" in steps or "p{M}" in steps):
         return None
-    if "\\\\p{Lu}" in steps:  # it splits where the letter case changes
-        return None
-    # Only under this one is a word of the vocabulary taken whole, as a style's added words must be. With another
-    # model's merges it gives that model's tokens, except in runs of line breaks.
-    if layout["model"].get("ignore_merges") or "\\\\p{N}{1,3}" in steps:
+    # Only under this one is a word of the vocabulary taken whole, as a style's added words must be. With the merges
+    # of the other two, it gives their tokens, except in runs of line breaks.
+    if layout["model"].get("ignore_merges") or "p{N}{1,3}" in steps:
         return "llama-bpe"
-    return "qwen2" if '"Regex"' in steps else "smollm" if '"Digits"' in steps else "gpt-2"
+    return "qwen2" if '"Regex"' in steps else "smollm"
 
 
 def add_vocabulary(writer: GGUFWriter, tokenizer: Any, rows: int, endings: list[int]) -> None:

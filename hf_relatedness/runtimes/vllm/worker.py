@@ -20,6 +20,7 @@ from hf_relatedness.runtimes.tensors import host_scores
 from hf_relatedness.runtimes.vllm.settings import INDEX_VARIABLE, PLAN, options_in
 from hf_relatedness.tokens.prompt_reading import chats_in
 from hf_relatedness.tokens.prompts import ModelTraits, language_of
+from hf_relatedness.tokens.spelling import spell_ahead
 
 
 @dataclass
@@ -73,5 +74,8 @@ class Worker:
     def _index(self) -> RelatednessIndex:
         """On the CPU, since vLLM has claimed the accelerator's memory."""
         if name := os.environ.get(INDEX_VARIABLE):
-            return RelatednessIndex.from_pretrained(name)
-        return RelatednessIndex.from_encoder(language=language_of(self._tokenizer), device="cpu")
+            index = RelatednessIndex.from_pretrained(name)
+        else:
+            index = RelatednessIndex.from_encoder(language=language_of(self._tokenizer), device="cpu")
+        spell_ahead(index.words, self._tokenizer, index.language)
+        return index
