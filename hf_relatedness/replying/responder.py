@@ -177,9 +177,12 @@ class Responder:
         key = os.fspath(style), strength, last_saved(Path(style) / FILE_NAME)
 
         def styled() -> Any:
-            other = type(self)(*put_on(self.model, self.tokenizer, style, strength), **self._given)
-            other.runtime.submitting = self.runtime.submitting
-            return other
+            runtime = TransformersRuntime(*put_on(self.model, self.tokenizer, style, strength))
+            runtime.submitting, runtime.traits = (
+                self.runtime.submitting,
+                runtime.traits.within(self.runtime.traits.window),
+            )
+            return type(self)(runtime, runtime.tokenizer, **self._given)
 
         with self.runtime.submitting:
             return recent(self._styled, key, styled, _STYLES_KEPT)

@@ -72,6 +72,7 @@ class Runtime(ABC):
         self.name_or_path, self.tokenizer, self.traits = name_or_path, tokenizer, traits
         self.submitting = threading.RLock()  # held while jobs are made and submitted
         self._stepping = threading.Lock()
+        self._stepper: int | None = None  # the thread that holds that
 
     @abstractmethod
     def submit(self, jobs: Sequence[Job], seed: int | None, batch_size: int, cache_key: Hashable) -> None:
@@ -87,10 +88,14 @@ class Runtime(ABC):
         """Take all jobs a token further. If it cannot, it fails them."""
 
     def step(self) -> None:
+        if self._stepper == threading.get_ident():
+            raise InputError(f"on {self.name}, on_text and on_reply cannot wait for a reply; ask from another thread")
         if self._stepping.acquire(timeout=_PATIENCE):
             try:
+                self._stepper = threading.get_ident()
                 self._step()
             finally:
+                self._stepper = None
                 self._stepping.release()
 
     def results(self, jobs: Sequence[Job]) -> list[Any]:

@@ -3,6 +3,7 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import openai
 import pytest
@@ -12,6 +13,8 @@ from servers import serving
 from hf_relatedness import Conversation, EngineError, InputError, Request, Responder, Strategy, grid, tune
 from hf_relatedness.base.defaults import DEFAULT_ENCODERS
 from hf_relatedness.cli import main
+from hf_relatedness.decoding.plan import Plan
+from hf_relatedness.decoding.planner import Planner
 from hf_relatedness.decoding.strategies import STRATEGIES
 
 SAMPLING = {"do_sample": True, "temperature": 1.0, "top_p": 0.95}
@@ -106,6 +109,24 @@ def test_samples_follow_their_seed_and_are_reranked(responder):
     assert first == again != other
     scores = responder.index.score_replies(CHAT[2:3] * 3, first).tolist()
     assert scores == sorted(scores, reverse=True)
+
+
+def test_the_narrowest_nucleus_is_greedy_search(responder):
+    narrowest, greedy = (responder.changed(strategy=Strategy(own)) for own in (SAMPLING | {"top_p": 0}, {}))
+    assert narrowest.reply(CHAT[:1]) == greedy.reply(CHAT[:1])
+
+
+def test_a_callback_that_asks_for_a_reply_gets_one_or_an_error(responder):
+    short = responder.changed(max_new_tokens=2)
+    with pytest.raises(InputError, match="cannot wait") if responder.runtime.batches_continuously else nullcontext():
+        short.answer([Request(CHAT[:1], on_reply=lambda _: short.reply(CHAT[1:2]))])
+    assert short.reply(CHAT[:1])[0]
+
+
+def test_a_fault_in_the_steering_is_an_error_and_no_reply(responder, monkeypatch):
+    monkeypatch.setattr(Planner, "plans", lambda *_: [Plan(short_reply=1, endings=[10**9])])
+    with pytest.raises((IndexError, EngineError), match="out of bounds"):
+        responder.reply(CHAT[:1])
 
 
 def test_a_strategy_that_it_cannot_run_is_refused_by_name(responder):

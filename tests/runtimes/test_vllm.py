@@ -18,8 +18,9 @@ from vllm import SamplingParams
 from vllm.v1.sample.logits_processor import BatchUpdate
 from vllm.v1.worker.gpu.sample import logits_processor as v2
 
-from hf_relatedness import EngineError, Responder
+from hf_relatedness import EngineError, InputError, Responder, Strategy
 from hf_relatedness.runtimes.vllm.processor import SteeringProcessor
+from hf_relatedness.runtimes.vllm.settings import FAULTS_VARIABLE
 
 SYSTEM = "Be brief."
 STEERED = {"relatedness": "normal"}
@@ -120,7 +121,14 @@ def test_a_reply_that_cannot_be_steered_ends_and_leaves_the_others(config, outpu
     processor.update_state(BatchUpdate(2, [], [(0, params(None), [5], []), (1, params(STEERED), [5], output)], []))
     steered = processor.apply(logits.clone())
     assert (torch.equal(steered[0], logits[0]), steered[1].argmax().item()) == (True, 2)
-    assert cause in caplog.text
+    assert torch.equal(processor.apply(logits.clone()), steered)
+    assert (cause in caplog.text, len(caplog.records)) == (True, 1)
+
+
+def test_a_stock_server_takes_no_plan(monkeypatch):
+    monkeypatch.delenv(FAULTS_VARIABLE, raising=False)
+    with pytest.raises(ValueError, match="relatedness_plan"):
+        SteeringProcessor.validate_params(params({"relatedness_plan": {"never": ["a" * 500]}}))
 
 
 def test_a_server_that_would_skip_the_steering_refuses_it(monkeypatch):
@@ -136,6 +144,8 @@ def test_our_runtime_listens_on_loopback_alone_and_its_death_is_an_error():
     engines = [own for own in set(psutil.Process().children(recursive=True)) - before if "VLLM" in own.name()]
     listening = {own.laddr.ip for engine in engines for own in engine.net_connections() if own.status == "LISTEN"}
     assert listening <= {"127.0.0.1", "::1"}
+    with pytest.raises(InputError, match="vLLM refuses"):
+        responder.changed(strategy=Strategy({"do_sample": True, "top_k": -5})).reply(CHAT[:1])
     with pytest.raises(EngineError, match="vLLM has stopped"):
         responder.reply_to_turns(CHAT[:1], on_text=lambda _: engines and engines.pop().kill())
     with pytest.raises(EngineError):

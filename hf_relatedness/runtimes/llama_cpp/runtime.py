@@ -123,7 +123,7 @@ class LlamaCppRuntime(Runtime):
         draft, context = row.draft, self._context
         tokens, unconditional = [*row.job.prompt, *draft.written], [*draft.plan.unconditional_prompt, *draft.tokens]
         slot = row.slot = row.slot or context.acquire(tokens)
-        if row.unconditional_slot and not draft.needs_unconditional:
+        if row.unconditional_slot and not (draft.needs_unconditional and draft.tokens):  # a closing tag starts anew
             context.release(row.unconditional_slot)
             row.unconditional_slot = None
         starts = draft.needs_unconditional and not row.unconditional_slot

@@ -14,7 +14,7 @@ from vllm.v1.sample.logits_processor import LogitsProcessor as V1Processor
 from vllm.v1.sample.logits_processor import process_dict_updates
 
 from hf_relatedness.base.errors import InputError
-from hf_relatedness.runtimes.vllm.settings import PLAN, asks_for_steering, options_in
+from hf_relatedness.runtimes.vllm.settings import asks_for_steering, is_planned, options_in
 
 
 class _NoV2Processor:
@@ -35,7 +35,7 @@ class SteeringProcessor(V1Processor, V2Processor):  # type: ignore[misc]
     def validate_params(cls, sampling_params: Any) -> None:
         """In the server's process, where an error becomes a 400."""
         arguments = sampling_params.extra_args
-        if asks_for_steering(arguments) and not isinstance(arguments.get(PLAN), dict):
+        if asks_for_steering(arguments) and not is_planned(arguments):
             options_in(arguments)
             if any(flag.startswith(("--spec", "-sc")) for flag in sys.argv):  # this method is given no configuration
                 raise InputError("vLLM cannot steer under speculative decoding; start a server without it")

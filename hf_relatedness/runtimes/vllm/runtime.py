@@ -2,9 +2,14 @@
 
 import os
 import random
+import shutil
+import tempfile
+import weakref
 from collections import deque
 from collections.abc import Hashable, Sequence
+from importlib.metadata import entry_points
 from itertools import count
+from pathlib import Path
 from typing import Any, Self
 
 from transformers import GenerationConfig
@@ -16,7 +21,7 @@ from hf_relatedness.decoding.strategies import Strategy
 from hf_relatedness.models.loading import load_config, load_tokenizer, loading
 from hf_relatedness.models.saved_style import is_whole_model
 from hf_relatedness.runtimes.base import Job, Runtime
-from hf_relatedness.runtimes.vllm.settings import PLAN
+from hf_relatedness.runtimes.vllm.settings import FAULTS_VARIABLE, NAME, PLAN
 from hf_relatedness.tokens.prompts import ModelTraits
 
 # vLLM reads these as it is imported. By itself it reports usage, listens on the network, and logs to standard output.
@@ -32,9 +37,10 @@ _ENVIRONMENT = {
 class VllmRuntime(Runtime):
     name, has_unconditional_pass = "vllm", False
 
-    def __init__(self, name: str, engine: Any, tokenizer: Any, traits: ModelTraits) -> None:
+    def __init__(self, name: str, engine: Any, tokenizer: Any, traits: ModelTraits, faults: Path) -> None:
         super().__init__(name, tokenizer, traits)
-        self._engine, self._numbers = engine, count()
+        self._engine, self._faults, self._numbers = engine, faults, count()
+        weakref.finalize(self, shutil.rmtree, faults, ignore_errors=True)
         self._waiting: deque[tuple[Job, int | None]] = deque()  # a candidate each, with its seed
         self._running: dict[str, tuple[Job, list[int]]] = {}  # by the id of the request
 
@@ -44,7 +50,12 @@ class VllmRuntime(Runtime):
         config = load_config(name, trusted) if is_whole_model(name, style_strength) else None
         if config is None or config.is_encoder_decoder:
             raise InputError(f"vllm runs a whole decoder-only model, and a style only as it was saved; not so {name}")
-        os.environ.update(_ENVIRONMENT | dict(os.environ))
+        if "hf_relatedness" not in entry_points(group="vllm.logits_processors").names:  # it would steer nothing
+            raise InputError(
+                "vLLM finds the steering by an entry point, which is missing; pip install this package again"
+            )
+        faults = Path(tempfile.mkdtemp())
+        os.environ.update(_ENVIRONMENT | dict(os.environ) | {FAULTS_VARIABLE: str(faults)})
         from vllm import EngineArgs, LLMEngine
         from vllm.platforms import current_platform
 
@@ -58,7 +69,7 @@ class VllmRuntime(Runtime):
             engine = LLMEngine.from_engine_args(EngineArgs(name, **options))
         endings = GenerationConfig(**engine.model_config.try_get_generation_config()).eos_token_id or []
         traits = traits._replace(endings=endings if isinstance(endings, list) else [endings])
-        return cls(name, engine, load_tokenizer(name, trusted), traits)
+        return cls(name, engine, load_tokenizer(name, trusted), traits, faults)
 
     @property
     def is_busy(self) -> bool:
@@ -77,38 +88,50 @@ class VllmRuntime(Runtime):
     def _step(self) -> None:
         try:
             while self._waiting:
-                self._add(*self._waiting.popleft())
+                self._add(str(next(self._numbers)), *self._waiting.popleft())
             for output in self._engine.step() if self._running else ():
-                self._follow(output)
+                if output.request_id in self._running:
+                    self._follow(output.request_id, output.outputs[0].token_ids, output.finished)
         except Exception as error:
             for job, _ in self._running.values():
                 job.fail(EngineError(f"vLLM has stopped: {first_line(error)}"))
             self._running.clear()
 
-    def _add(self, job: Job, seed: int | None) -> None:
+    def _add(self, name: str, job: Job, seed: int | None) -> None:
         from vllm import SamplingParams
+        from vllm.exceptions import VLLMValidationError
 
-        self._running[name := str(next(self._numbers))] = job, []
-        given, is_sampled = job.strategy.arguments(), job.strategy.is_sampled
-        params = SamplingParams(
-            **{key: given[key] for key in ("temperature", "top_k", "top_p")} if is_sampled else {"temperature": 0},
-            seed=seed,
-            min_tokens=min(job.limit, job.strategy.min_new_tokens),
-            max_tokens=job.limit,
-            stop_token_ids=list(job.stops),
-            detokenize=False,
-            extra_args={PLAN: vars(job.plan)} if rules_of(job.plan) else None,
-        )
-        (prompt,) = self._engine.renderer.render_cmpl([{"prompt_token_ids": job.prompt}])
-        self._engine.add_request(name, prompt, params)
+        given = job.strategy.arguments()
+        sampling = {"temperature": 0}
+        if job.strategy.is_sampled:
+            sampling = {"temperature": given["temperature"], "top_k": given["top_k"], "top_p": given["top_p"] or 1e-6}
+        self._running[name] = job, []
+        try:
+            params = SamplingParams(
+                **sampling,
+                seed=seed,
+                min_tokens=min(job.limit, job.strategy.min_new_tokens),
+                max_tokens=job.limit,
+                stop_token_ids=list(job.stops),
+                detokenize=False,
+                extra_args={NAME: name, PLAN: vars(job.plan)} if rules_of(job.plan) else None,
+            )
+            self._engine.add_request(
+                name, self._engine.renderer.render_cmpl([{"prompt_token_ids": job.prompt}])[0], params
+            )
+        except (ValueError, VLLMValidationError) as error:
+            self._running.pop(name)[0].fail(InputError(f"vLLM refuses this request: {first_line(error)}"))
 
-    def _follow(self, output: Any) -> None:
-        job, tokens = self._running.get(output.request_id, (None, []))
-        for token in output.outputs[0].token_ids[len(tokens) :] if job else ():
-            tokens.append(token)
-            if job and job.advance(tokens):
-                del self._running[output.request_id]
-                self._engine.abort_request([output.request_id])
-                return
-        if job and output.finished:
-            self._running.pop(output.request_id)[0].finish(tokens)
+    def _follow(self, name: str, written: Sequence[int], is_finished: bool) -> None:
+        job, tokens = self._running[name]
+        if is_finished and (fault := self._faults / name).exists():
+            job.fail(EngineError(f"the steering failed inside vLLM: {fault.read_text('utf-8')}"))
+        has_ended = False
+        while len(tokens) < len(written) and not has_ended:
+            tokens.append(written[len(tokens)])
+            has_ended = job.advance(tokens)
+        if has_ended or is_finished:
+            del self._running[name]
+            self._engine.abort_request([name])
+        if is_finished and not has_ended:
+            job.finish(tokens)

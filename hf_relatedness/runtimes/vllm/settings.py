@@ -1,12 +1,15 @@
 """What a request to vLLM asks of the steering, in its `vllm_xargs`."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 from hf_relatedness.base.errors import InputError
 from hf_relatedness.decoding.strength import alpha_of
 
-PLAN = "relatedness_plan"  # from our own runtime; the HTTP API lets no mapping through
+# Only our own runtime sets this variable, to a folder in which a worker leaves the cause of a failed reply under the
+# request's name. Only then may a request bring its name and its plan, which no limit has been checked on.
+FAULTS_VARIABLE, NAME, PLAN = "HF_RELATEDNESS_VLLM_FAULTS", "relatedness_request", "relatedness_plan"
 INDEX_VARIABLE = "HF_RELATEDNESS_INDEX"  # the server's, since no request may name a path
 
 _PREFIX = "relatedness"
@@ -16,6 +19,10 @@ _STRONGEST = 100.0
 
 def asks_for_steering(arguments: Mapping[str, Any] | None) -> bool:
     return any(name.partition("_")[0] == _PREFIX for name in arguments or ())
+
+
+def is_planned(arguments: Mapping[str, Any]) -> bool:
+    return FAULTS_VARIABLE in os.environ and isinstance(arguments.get(PLAN), dict)
 
 
 def options_in(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
-from hf_relatedness.base.errors import EngineError
+from hf_relatedness.base.errors import EngineError, first_line
 from hf_relatedness.decoding.draft import Draft
 from hf_relatedness.decoding.plan import Plan
 from hf_relatedness.decoding.planner import usual_planner
 from hf_relatedness.decoding.steering import Steering, steer
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.models.loading import load_tokenizer
-from hf_relatedness.runtimes.guarded import ending_on_error
+from hf_relatedness.runtimes.guarded import ending_on_error, force_end
 from hf_relatedness.runtimes.tensors import host_scores
-from hf_relatedness.runtimes.vllm.settings import INDEX_VARIABLE, PLAN, options_in
+from hf_relatedness.runtimes.vllm.settings import FAULTS_VARIABLE, INDEX_VARIABLE, NAME, PLAN, is_planned, options_in
 from hf_relatedness.tokens.prompt_reading import chats_in
 from hf_relatedness.tokens.prompts import ModelTraits, language_of
 from hf_relatedness.tokens.spelling import spell_ahead
@@ -30,6 +32,13 @@ class SteeredRequest:
     prompt: Sequence[int] | None
     output: list[int]
     draft: Draft | None = None
+    has_failed: bool = False
+
+    def fail(self, error: Exception) -> None:
+        self.has_failed = True
+        if is_planned(self.arguments):
+            with suppress(OSError):
+                Path(os.environ[FAULTS_VARIABLE], self.arguments[NAME]).write_text(first_line(error), "utf-8")
 
 
 class Worker:
@@ -40,7 +49,10 @@ class Worker:
         """`requests` are by their row of `logits`."""
         with host_scores(logits, list(requests)) as scores:
             for request, own in zip(requests.values(), scores, strict=True):
-                with ending_on_error(own.values, request.endings):
+                if request.has_failed:  # and ignores the end
+                    force_end(own.values, request.endings)
+                    continue
+                with ending_on_error(own.values, request.endings, request.fail):
                     steer([self._caught_up(request)], [own])
 
     def _caught_up(self, request: SteeredRequest) -> Draft:
@@ -59,8 +71,8 @@ class Worker:
         return draft
 
     def _plan(self, request: SteeredRequest) -> Plan:
-        if isinstance(planned := request.arguments.get(PLAN), dict):
-            return Plan(**planned)
+        if is_planned(request.arguments):
+            return Plan(**request.arguments[PLAN])
         traits, options = ModelTraits(None, request.endings), options_in(request.arguments)
         planner = usual_planner(traits, self._tokenizer, False, self._index, **options)
         return planner.plans(chats_in([list(request.prompt or ())], self._tokenizer))[0]
