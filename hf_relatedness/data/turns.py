@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from hf_relatedness.text.words import JAPANESE_LETTER
@@ -29,7 +30,7 @@ def exchanges_of(turns: Iterable[Turn | None], skipped: Skipped) -> Iterator[Exc
     before: str | None = None
     speaker: str | None = None
     parts: list[str] = []
-    for turn in _ended(turns):
+    for turn in chain(turns, [None]):
         if turn and not turn.text.strip():
             skipped["with no text"] += 1
             if turn.speaker:
@@ -50,8 +51,3 @@ def joined(parts: list[str]) -> str:
     """Japanese takes no space at a line break."""
     spaces = (" " * (place > 0 and not JAPANESE_LETTER.match(part)) for place, part in enumerate(parts))
     return "".join(space + part for space, part in zip(spaces, parts, strict=True))
-
-
-def _ended(turns: Iterable[Turn | None]) -> Iterator[Turn | None]:
-    yield from turns
-    yield None
