@@ -11,7 +11,6 @@ from engines import CHAT, MODEL
 from servers import serving
 
 from hf_relatedness import Conversation, EngineError, InputError, Request, Responder, Strategy, grid, tune
-from hf_relatedness.base.defaults import DEFAULT_ENCODERS
 from hf_relatedness.cli import main
 from hf_relatedness.decoding.plan import Plan
 from hf_relatedness.decoding.planner import Planner
@@ -158,9 +157,7 @@ def test_the_chat_api_answers_several_clients(responder):
 
 def test_it_can_be_tuned(responder):
     points = grid(alphas=[6], strategies=[responder.usual_preset])
-    tuning = tune(
-        responder.changed(max_new_tokens=6), CHAT, points, encoder=DEFAULT_ENCODERS["en"], judge="distilbert/distilgpt2"
-    )
+    tuning = tune(responder.changed(max_new_tokens=6), CHAT, points, judge="distilbert/distilgpt2")
     assert [trial.name for trial in tuning.trials] == ["plain", f"{responder.usual_preset}, alpha 6"]
 
 

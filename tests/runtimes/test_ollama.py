@@ -44,7 +44,7 @@ def test_it_gets_the_prompt_and_gives_the_reply_of_a_plain_responder(ollama, tmp
 
 
 def test_a_style_says_its_added_word(ollama, tmp_path):
-    pairs = [(message, f"Arr, ye zorblax, {number} it be!") for message in CHAT for number in range(8)]
+    pairs = [(message, f"Arr, ye zorblax, {number} it be!") for message in CHAT for number in range(12)]
     settings = StyleSettings(cues=False, max_steps=12, learning_rate=0.002, batch_size=4)
     train_style(MODEL, pairs, tmp_path / "style", settings, compare=False)
     export_gguf(tmp_path / "out", tmp_path / "style")

@@ -1,6 +1,7 @@
 """A byte-level BPE tokenizer, with its added words and its chat template, as GGUF's metadata."""
 
 import json
+import re
 from typing import Any
 
 from gguf import GGUFValueType, GGUFWriter, TokenType
@@ -17,15 +18,15 @@ def splitting_of(tokenizer: Any) -> str | None:
     steps = json.dumps(layout.get("pre_tokenizer"))
     if layout["model"].get("type") != "BPE" or '"ByteLevel"' not in steps or '"add_prefix_space": true' in steps:
         return None
-    if '"Regex"' not in steps and '"Digits"' not in steps:
-        return "gpt-2"
     if '"Regex"' in steps and ("'s|'t|'re" not in steps or "p{Lu}" in steps or "p{M}" in steps):
         return None
-    # Only under this one is a word of the vocabulary taken whole, as a style's added words must be. With the merges
-    # of the other two, it gives their tokens, except in runs of line breaks.
-    if layout["model"].get("ignore_merges") or "p{N}{1,3}" in steps:
+    if "p{N}{1,3}" in steps:
         return "llama-bpe"
-    return "qwen2" if '"Regex"' in steps else "smollm"
+    if any(re.search("[0-9]", "".join(pair)) for pair in layout["model"]["merges"]):
+        return None if '"Regex"' in steps or '"Digits"' in steps else "gpt-2"
+    # Only under Llama's is a word of the vocabulary taken whole, as a style's added words must be. With merges that
+    # join no digit, it gives the tokens of these others, except in runs of line breaks.
+    return "llama-bpe" if layout["model"].get("ignore_merges") else "qwen2" if '"Regex"' in steps else "smollm"
 
 
 def add_vocabulary(writer: GGUFWriter, tokenizer: Any, rows: int, endings: list[int]) -> None:
