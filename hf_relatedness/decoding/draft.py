@@ -58,10 +58,11 @@ class Draft:
     def then(self, token: int) -> "Draft":
         own, tags = self.vocabulary[token], self.vocabulary.thinking_tags
         tail = self.tail[-_LONGEST_TAG:] + own.raw
-        opened, closed = (tail.rfind(tag, max(0, len(tail) - len(own.raw) - len(tag) + 1)) for tag in tags)
         shared = self.plan, self.vocabulary, self.rules, (*self.written, token), tail
-        if opened != closed or self.is_thinking:
-            return Draft(*shared, is_thinking=opened >= closed)._noted({})
+        if self.is_thinking or tags.opening in tail or tags.closing in tail:
+            opened, closed = (tail.rfind(tag, max(0, len(tail) - len(own.raw) - len(tag) + 1)) for tag in tags)
+            if self.is_thinking or opened != closed:  # the token ends a tag
+                return Draft(*shared, is_thinking=opened >= closed)._noted({})
         starts_word = not (own.joins_word and self.last.leaves_open)
         longer = [None if run is None else run + own.piece for run in self.runs[: LONGEST_WORD - 1]]
         return Draft(

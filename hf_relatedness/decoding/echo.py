@@ -51,10 +51,8 @@ class Echo(Rule):
         for place, run in note.runs.items():
             if run > 1:
                 runs[self._ids[place]] = max(runs.get(self._ids[place], 0), min(run, _LONGEST_RUN))
-        penalties = dict.fromkeys(self._own if scores.confidence < SURE else (), 1.0 + 2 * min(note.words, 2))
-        for token, length in runs.items():
-            penalties[token] = penalties.get(token, 0) + 2 * (length - 1)
-        tokens, strength, is_in_word = draft.vocabulary.tokens, draft.plan.echo, draft.last.leaves_open
-        scores.penalise(
-            {t: strength * own for t, own in penalties.items() if not (is_in_word and tokens[t].joins_word)}
-        )
+        for_words = 1 + 2 * min(note.words, 2)
+        penalties = [(token, for_words) for token in self._own] if scores.confidence < SURE else []
+        for token, penalty in (*penalties, *((token, 2 * (length - 1)) for token, length in runs.items())):
+            if not (draft.last.leaves_open and draft.vocabulary.tokens[token].joins_word):
+                scores.penalise(token, draft.plan.echo * penalty)

@@ -110,7 +110,7 @@ class Enhancer(Rule):
         forced = [related.slots[token] for token in following if not note.ends_word or vocabulary[token].changes_word]
         if forced:
             lift[forced] += _FORCE
-        lifted = lift.nonzero()[0]
+        lifted = (lift > 0).nonzero()[0]
         scores.add(related.tokens[lifted], lift[lifted])
         closes = must_finish and note.ends_word
         if closes and vocabulary.has_pieces:

@@ -55,15 +55,14 @@ class Repetition(Rule):
             scores.keep_total(total)
             return
 
-        repeats = {
-            token: count - free
-            for counted, free in ((note.content, 0), (note.idle, 1))
-            for word, count in counted.items()
-            for token in vocabulary.variants[word]
-            if count > free and not (last.leaves_open and vocabulary.tokens[token].joins_word)
-        }
+        repeats = [(vocabulary.variants[word], count) for word, count in note.content.items()]
+        repeats += [(vocabulary.variants[word], count - 1) for word, count in note.idle.items() if count > 1]
         is_word = last.bare in vocabulary.variants and not (last.joins_word and last.leaves_open)
-        if note.stutters and not (is_word or last.is_protected):  # a mark, or a word's piece: "、、、", "Nooooo"
-            repeats[draft.tokens[-1]] = note.stutters
-        passed = bool(repeats) and scores.confidence >= SURE
-        scores.penalise({token: self._strength * math.log1p(count - passed) for token, count in repeats.items()})
+        stutters = 0 if is_word or last.is_protected else note.stutters  # of a mark or a piece: "、、、", "Nooooo"
+        passed = bool(repeats or stutters) and scores.confidence >= SURE
+        for variants, count in repeats:
+            for token in variants if count > passed else ():
+                if not (last.leaves_open and vocabulary.tokens[token].joins_word):
+                    scores.penalise(token, self._strength * math.log1p(count - passed))
+        if stutters:
+            scores.penalise(draft.tokens[-1], self._strength * math.log1p(stutters - passed))

@@ -5,8 +5,7 @@ place, and the log-sum-exp is kept up to date instead of being found again.
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +25,6 @@ class Scores:
     unguided: Floats | None = None  # the model's own log-probabilities, if classifier-free guidance made the values
     lowered: float = 0.0  # to be taken off all the values. Only beam search, which compares rows, can tell
     _top: int | None = None
-    _not_in_total: list[tuple[Floats, Floats]] = field(default_factory=list)  # values before and after a change
 
     @property
     def top(self) -> int:
@@ -42,19 +40,14 @@ class Scores:
     @property
     def total(self) -> float:
         """The log-sum-exp of `values`."""
-        total = self.known_total
-        for before, after in self._not_in_total:
-            if total is not None and math.isfinite(total):
-                mass = 1 + float((np.exp(np.minimum(after - total, 50)) - np.exp(before - total)).sum())
-                total = total + math.log(mass) if 0.01 < mass < 1e20 else None  # beyond those, precision is lost
-        self._not_in_total.clear()
-        self.known_total = log_sum_exp(self.values, self.peak) if total is None else total
+        if self.known_total is None:
+            self.known_total = log_sum_exp(self.values, self.peak)
         return self.known_total
 
     @property
     def confidence(self) -> float:
         """The top token's probability; 1 where every token is banned."""
-        return math.exp(self.peak - self.total) if math.isfinite(self.peak) else 1.0
+        return math.exp(peak - self.total) if math.isfinite(peak := self.peak) else 1.0
 
     def logits_at(self, tokens: Tokens) -> Floats:
         """With zero for a banned token, for formulas that multiply a logit: 0 × -inf is NaN."""
@@ -63,19 +56,27 @@ class Scores:
 
     def add(self, tokens: Tokens, amounts: Floats | float) -> None:
         """No token may come twice."""
-        before = self.values[tokens]
+        before, total, self._top = self.values[tokens], self.known_total, None
         self.values[tokens] = after = before + amounts
-        self._not_in_total.append((before, after))
-        self._top = None
+        if total is not None and math.isfinite(total):
+            self._gain(total, float((np.exp(np.minimum(after - total, 50)) - np.exp(before - total)).sum()))
 
-    def penalise(self, penalties: Mapping[int, float]) -> None:
-        if count := len(penalties):
-            self.add(np.fromiter(penalties, np.intp, count), -np.fromiter(penalties.values(), np.float32, count))
+    def penalise(self, token: int, amount: float) -> None:
+        """Lower one token. For a few, this is quicker than `add`."""
+        before, total = self.values.item(token), self.known_total
+        self.values[token] = before - amount
+        if token == self._top:
+            self._top = None
+        if total is not None and math.isfinite(total):
+            self._gain(total, math.exp(before - total) * math.expm1(-amount))
 
     def keep_total(self, total: float) -> None:
         """After a paper's formula, which gives logits: beam search must go on adding up log-probabilities."""
         if self.offset + self.lowered != 0 and math.isfinite(total):
             self.lowered += self.total - total
+
+    def _gain(self, total: float, probability: float) -> None:
+        self.known_total = total + math.log1p(probability) if -0.99 < probability < 1e20 else None  # else imprecise
 
 
 def log_sum_exp(values: Floats, peak: float) -> float:
