@@ -12,13 +12,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from transformers import GenerationConfig
 
 from hf_relatedness.base.defaults import DEFAULT_CONTEXT_SIZE
 from hf_relatedness.base.errors import EngineError, InputError, first_line
 from hf_relatedness.decoding.steering import rules_of
 from hf_relatedness.decoding.strategies import Strategy
-from hf_relatedness.models.loading import load_config, load_tokenizer, loading
+from hf_relatedness.models.loading import has_bfloat16, load_config, load_tokenizer, loading
 from hf_relatedness.models.saved_style import is_whole_model
 from hf_relatedness.runtimes.base import Job, Runtime
 from hf_relatedness.runtimes.vllm.settings import FAULTS_VARIABLE, NAME, PLAN
@@ -46,7 +47,7 @@ class VllmRuntime(Runtime):
 
     @classmethod
     def load(cls, name: str, style_strength: float, context_size: int | None, **where: Any) -> Self:
-        trusted, dtype = where["trust_remote_code"], str(where.get("dtype") or "auto").removeprefix("torch.")
+        trusted = where["trust_remote_code"]
         config = load_config(name, trusted) if is_whole_model(name, style_strength) else None
         if config is None or config.is_encoder_decoder:
             raise InputError(f"vllm runs a whole decoder-only model, and a style only as it was saved; not so {name}")
@@ -59,6 +60,8 @@ class VllmRuntime(Runtime):
         from vllm import EngineArgs, LLMEngine
         from vllm.platforms import current_platform
 
+        is_emulated = current_platform.is_cpu() and not has_bfloat16(torch.device("cpu"))
+        dtype = str(where.get("dtype") or ("float32" if is_emulated else "auto")).removeprefix("torch.")
         window = getattr(config.get_text_config(), "max_position_embeddings", None)
         traits = ModelTraits(window, ()).within(context_size or DEFAULT_CONTEXT_SIZE)
         options = {"max_model_len": traits.window, "dtype": dtype, "trust_remote_code": trusted}
