@@ -35,7 +35,8 @@ class Step:
     input_ids: Tensor  # [rows, length]
     drafts: list[Draft]
     group: int  # adjacent rows that answer one utterance: its beams or return sequences
-    parent: Tensor | None  # [rows]: the row of the step before that each row extends; None as a run starts
+    parent: Tensor  # [rows]: the row of the step before that each row extends
+    continues: bool  # false on the first step of a run, where `parent` means nothing
     scores: Tensor
 
     @cached_property
@@ -93,8 +94,8 @@ class ReplyProcessor(LogitsProcessor, ABC):
         """`__call__` in place."""
         tracker = self._tracker
         drafts = tracker.follow(input_ids.cpu().numpy(), self._steerings, self.prompt_length)
-        parent = None if tracker.parents is None else input_ids.new_tensor(tracker.parents)
-        self._steer(Step(input_ids, drafts, tracker.group, parent, scores.values), scores)
+        parent = input_ids.new_tensor(tracker.parents or range(len(drafts)))
+        self._steer(Step(input_ids, drafts, tracker.group, parent, bool(tracker.parents), scores.values), scores)
 
     def _steerings(self, prompts: Ids) -> Sequence[Steering]:
         """As a run starts: one for each group of rows."""

@@ -47,16 +47,19 @@ class Steering:
 def steer(drafts: Sequence[Draft], scores: Sequence[Scores], groups: Sequence[int] = ()) -> None:
     """Change each draft's scores in place. Those with the same number in `groups` are the beams of one prompt."""
     originals = [own.values for own in scores]
-    for draft, own in zip(drafts, scores, strict=True):
-        if (missing := len(draft.vocabulary.tokens) - len(own.values)) > 0:  # markers that the model cannot write
-            own.values = np.pad(own.values, (0, missing), constant_values=-np.inf)
-        _apply(draft, own, yielding=False)
-    are_exempt = exempt_rows(drafts, [own.top for own in scores], groups or range(len(drafts)))
-    for draft, own, original, is_exempt in zip(drafts, scores, originals, are_exempt, strict=True):
-        if not is_exempt:
-            _apply(draft, own, yielding=True)
-        if own.values is not original:
-            original[:] = own.values[: len(original)]
+    try:
+        for draft, own in zip(drafts, scores, strict=True):
+            if (missing := len(draft.vocabulary.tokens) - len(own.values)) > 0:  # markers that the model cannot write
+                own.values = np.pad(own.values, (0, missing), constant_values=-np.inf)
+            _apply(draft, own, yielding=False)
+        are_exempt = exempt_rows(drafts, [own.top for own in scores], groups or range(len(drafts)))
+        for draft, own, is_exempt in zip(drafts, scores, are_exempt, strict=True):
+            if not is_exempt:
+                _apply(draft, own, yielding=True)
+    finally:
+        for own, original in zip(scores, originals, strict=True):
+            if own.values is not original:
+                original[:], own.values = own.values[: len(original)], original
 
 
 def exempt_rows(drafts: Sequence[Draft], tops: Sequence[int], groups: Sequence[int]) -> list[bool]:

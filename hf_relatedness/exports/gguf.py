@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hf_relatedness.base.defaults import DEFAULT_MODEL
-from hf_relatedness.base.errors import InputError
 from hf_relatedness.base.names import Name, shown
 from hf_relatedness.exports.destination import export_to, require_room
 from hf_relatedness.exports.modelfile import modelfile
@@ -49,12 +48,7 @@ def export_gguf(
         settings={"model": shown(name), "quantize": quantize},
         tags=["gguf"],
     )
-    try:
-        text = modelfile(file_name, ModelTraits.of(loaded), tokenizer, system)
-    except ValueError as error:
-        raise InputError(
-            f"the chat template of {name} does not write each turn once, so Ollama cannot have it"
-        ) from error
+    text = modelfile(file_name, ModelTraits.of(loaded), tokenizer)
     with TemporaryDirectory() as folder:
         write_gguf(loaded, tokenizer, name, path := Path(folder) / file_name, quantize)
         files: Files = {file_name: path, MODELFILE: text.encode()}

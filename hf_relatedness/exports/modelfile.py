@@ -1,54 +1,46 @@
 """Ollama's Modelfile for a GGUF file, which gives the model the prompt that `Responder` gives it."""
 
-import json
 import re
+from string import Template
 from typing import Any
 
+from hf_relatedness.base.errors import InputError
 from hf_relatedness.hub.contents import MODELFILE_MARK
 from hf_relatedness.tokens.prompts import DEFAULT_SYSTEM, OWN_SYSTEM, ModelTraits, Prompter
 
 _SLOT = "\ue000"  # a character that no template holds
+_PLACES = ("head", "after_system", "after_user", "after_reply", "after_last")
+_TEMPLATE = Template(  # Go's. Each name in it is a string of Go's
+    "{{ with or .System $fallback }}{{ $head }}{{ . }}{{ $after_system }}{{ else }}{{ $head_alone }}{{ end }}"
+    '{{ range $$i, $$m := .Messages }}{{ if eq $$m.Role "user" }}{{ $$m.Content }}'
+    "{{ if eq (len (slice $$.Messages $$i)) 1 }}{{ $after_last }}{{ else }}{{ $after_user }}{{ end }}"
+    '{{ else if eq $$m.Role "assistant" }}{{ $$m.Content }}{{ $after_reply }}{{ end }}{{ end }}'
+)
 
 
-def modelfile(file_name: str, traits: ModelTraits, tokenizer: Any, system: str | None) -> str:
+def modelfile(file_name: str, traits: ModelTraits, tokenizer: Any) -> str:
     """Ollama does not run a Jinja template, so the text around each turn is read off it, and written as Go's."""
-    system = (
-        tokenizer.init_kwargs.get(OWN_SYSTEM, DEFAULT_SYSTEM * bool(tokenizer.chat_template))
-        if system is None
-        else system
-    )
+    system = tokenizer.init_kwargs.get(OWN_SYSTEM, DEFAULT_SYSTEM if tokenizer.chat_template else "")
+    bos = tokenizer.bos_token if tokenizer.encode("a")[0] == tokenizer.bos_token_id else ""  # Ollama adds that itself
 
     def around(own_system: str, turns: int) -> list[str]:
-        text = Prompter(traits, tokenizer, own_system, 1).text([_SLOT] * turns)
-        adds_bos = tokenizer.encode("a")[0] == tokenizer.bos_token_id  # then Ollama does too
-        return [
-            f"{{{{ {_literal(part)} }}}}"
-            for part in text.removeprefix(tokenizer.bos_token if adds_bos else "").split(_SLOT)
-        ]
+        return Prompter(traits, tokenizer, own_system, 1).text([_SLOT] * turns).removeprefix(bos).split(_SLOT)
 
-    head, after_system, after_user, after_reply, last = around(_SLOT, 3)
+    if len(parts := around(_SLOT, 3)) != len(_PLACES):
+        raise InputError("the model's chat template does not write each turn once, so it cannot be written for Ollama")
     # A Modelfile has no escape for its own quotation marks, so a system prompt with any becomes the template's default.
     fallback = system if re.search('["\r]', system) else ""
-    template = (
-        f"{{{{ with or .System {_literal(fallback)} }}}}{head}{{{{ . }}}}{after_system}{{{{ else }}}}{around('', 1)[0]}"
-        '{{ end }}{{ range $i, $m := .Messages }}{{ if eq $m.Role "user" }}{{ $m.Content }}'
-        f"{{{{ if eq (len (slice $.Messages $i)) 1 }}}}{last}{{{{ else }}}}{after_user}{{{{ end }}}}"
-        f'{{{{ else if eq $m.Role "assistant" }}}}{{{{ $m.Content }}}}{after_reply}{{{{ end }}}}{{{{ end }}}}'
-    )
+    texts = dict(zip(_PLACES, parts, strict=True)) | {"head_alone": around("", 1)[0], "fallback": fallback}
+    template = _TEMPLATE.substitute({name: _go_string(text) for name, text in texts.items()})
     lines = [MODELFILE_MARK, f"FROM ./{file_name}", f'TEMPLATE """{template}"""']
-    lines += [f'SYSTEM """{system}"""'] * bool(system and not fallback)
-    lines += ['PARAMETER stop """\n"""'] * (not tokenizer.chat_template)
+    if system and not fallback:
+        lines.append(f'SYSTEM """{system}"""')
+    if not tokenizer.chat_template:
+        lines.append('PARAMETER stop """\n"""')
     return "\n".join(lines) + "\n"
 
 
-def _literal(text: str) -> str:
-    """As a string of Go's, with no quotation mark inside."""
-    return (
-        '"'
-        + re.sub(
-            r"\\(.)",
-            lambda found: r"\u0022" if found[1] == '"' else found[0],
-            json.dumps(text, ensure_ascii=False)[1:-1],
-        )
-        + '"'
-    )
+def _go_string(text: str) -> str:
+    """With no quotation mark inside."""
+    escaped = re.sub(r'["\\\0-\x1f]', lambda found: r"\n" if found[0] == "\n" else f"\\u{ord(found[0]):04x}", text)
+    return f'"{escaped}"'

@@ -10,7 +10,7 @@ from hf_relatedness.decoding.planner import usual_planner
 from hf_relatedness.decoding.run_tracker import Ids, RunTracker
 from hf_relatedness.decoding.scores import Floats, Scores
 from hf_relatedness.decoding.steering import Steering, steer
-from hf_relatedness.runtimes.guarded import ending_on_error
+from hf_relatedness.runtimes.guarded import force_end, log_fault
 from hf_relatedness.text.chats import History, from_messages
 
 _TOKENIZERS: "WeakKeyDictionary[Any, Any]" = WeakKeyDictionary()
@@ -32,8 +32,11 @@ def steer_llama(llama: Any, conversation: History, **options: Any) -> Any:
 
     def process(ids: Ids, logits: Floats) -> Floats:
         scores = Scores(np.array(logits, np.float32))
-        with ending_on_error(scores.values, tokenizer.traits.endings):
+        try:
             steer(tracker.follow(ids[None], lambda _: [steering]), [scores])
+        except Exception:
+            log_fault()
+            force_end(scores, tokenizer.traits.endings)
         return scores.values
 
     return _Processors([process])

@@ -59,6 +59,6 @@ class DiverseGroups(ReplyProcessor):
         """The search keeps its beams best first, which is the order that the last step found them in."""
         start = offers.new_zeros(2, *offers.shape[:3])
         start[0, :, :, 1:] = NEVER  # the beams of a group begin alike
-        if step.parent is not None and self._carried is not None:
+        if step.continues and self._carried is not None:
             start = self._carried
         return start[0], start[1]

@@ -69,15 +69,20 @@ class TransformersRuntime(Runtime):
                 self._write(waiting[:size], caches)
                 del waiting[:size]
 
+    def processors(self, jobs: Sequence[Job], cache: PromptCache) -> list[Any]:
+        """For a batch with a prompt for each job."""
+        strategy = jobs[0].strategy
+        steering = PlanProcessor([job.plan for job in jobs], self.tokenizer, self.model, cache=cache)
+        processors: list[Any] = [steering] if any(own.rules for own in steering.steerings) else []
+        if strategy.groups > 1:
+            shape = strategy.groups, strategy.beams
+            processors.append(DiverseGroups(self.tokenizer, *shape, strategy.diversity_penalty, list(jobs[0].stops)))
+        return processors
+
     def _write(self, jobs: list[Job], caches: dict[str, PromptCache]) -> None:
         model, strategy, stops = self.model, jobs[0].strategy, list(jobs[0].stops)
         copies = [job for job in jobs for _ in range(strategy.groups)]
-        steering = PlanProcessor([job.plan for job in copies], self.tokenizer, model, cache=caches["unconditional"])
-        processors = LogitsProcessorList([steering] if any(own.rules for own in steering.steerings) else [])
-        if strategy.groups > 1:
-            shape = strategy.groups, strategy.beams
-            processors.append(DiverseGroups(self.tokenizer, *shape, strategy.diversity_penalty, stops))
-
+        processors = LogitsProcessorList(self.processors(copies, caches["unconditional"]))
         is_seq2seq, progress = self.traits.is_encoder_decoder, _Progress(jobs)
         pad = next((token for token in (self.tokenizer.pad_token_id, *stops) if token is not None), 0)
         ids, mask = padded(

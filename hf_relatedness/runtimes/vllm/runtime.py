@@ -2,14 +2,12 @@
 
 import os
 import random
-import shutil
-import tempfile
-import weakref
 from collections import deque
 from collections.abc import Hashable, Sequence
 from importlib.metadata import entry_points
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import torch
@@ -31,17 +29,18 @@ _ENVIRONMENT = {
     "VLLM_HOST_IP": "127.0.0.1",
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
     "VLLM_LOGGING_LEVEL": "ERROR",
-    "VLLM_CPU_KVCACHE_SPACE": "1",  # GB; its own default is most of the memory
+    "VLLM_CPU_KVCACHE_SPACE": "4",  # GB; its own default is most of the memory
 }
 
 
 class VllmRuntime(Runtime):
     name, has_unconditional_pass = "vllm", False
 
-    def __init__(self, name: str, engine: Any, tokenizer: Any, traits: ModelTraits, faults: Path) -> None:
+    def __init__(
+        self, name: str, engine: Any, tokenizer: Any, traits: ModelTraits, faults: TemporaryDirectory[str]
+    ) -> None:
         super().__init__(name, tokenizer, traits)
         self._engine, self._faults, self._numbers = engine, faults, count()
-        weakref.finalize(self, shutil.rmtree, faults, ignore_errors=True)
         self._waiting: deque[tuple[Job, int | None]] = deque()  # a candidate each, with its seed
         self._running: dict[str, tuple[Job, list[int]]] = {}  # by the id of the request
 
@@ -52,11 +51,9 @@ class VllmRuntime(Runtime):
         if config is None or config.is_encoder_decoder:
             raise InputError(f"vllm runs a whole decoder-only model, and a style only as it was saved; not so {name}")
         if "hf_relatedness" not in entry_points(group="vllm.logits_processors").names:  # it would steer nothing
-            raise InputError(
-                "vLLM finds the steering by an entry point, which is missing; pip install this package again"
-            )
-        faults = Path(tempfile.mkdtemp())
-        os.environ.update(_ENVIRONMENT | dict(os.environ) | {FAULTS_VARIABLE: str(faults)})
+            raise InputError("the entry point by which vLLM finds the steering is missing; install this package again")
+        faults = TemporaryDirectory()
+        os.environ.update(_ENVIRONMENT | dict(os.environ) | {FAULTS_VARIABLE: faults.name})
         from vllm import EngineArgs, LLMEngine
         from vllm.platforms import current_platform
 
@@ -119,15 +116,14 @@ class VllmRuntime(Runtime):
                 detokenize=False,
                 extra_args={NAME: name, PLAN: vars(job.plan)} if rules_of(job.plan) else None,
             )
-            self._engine.add_request(
-                name, self._engine.renderer.render_cmpl([{"prompt_token_ids": job.prompt}])[0], params
-            )
+            (prompt,) = self._engine.renderer.render_cmpl([{"prompt_token_ids": job.prompt}])
+            self._engine.add_request(name, prompt, params)
         except (ValueError, VLLMValidationError) as error:
             self._running.pop(name)[0].fail(InputError(f"vLLM refuses this request: {first_line(error)}"))
 
     def _follow(self, name: str, written: Sequence[int], is_finished: bool) -> None:
         job, tokens = self._running[name]
-        if is_finished and (fault := self._faults / name).exists():
+        if is_finished and (fault := Path(self._faults.name, name)).exists():
             job.fail(EngineError(f"the steering failed inside vLLM: {fault.read_text('utf-8')}"))
         has_ended = False
         while len(tokens) < len(written) and not has_ended:

@@ -17,7 +17,7 @@ from hf_relatedness.decoding.planner import usual_planner
 from hf_relatedness.decoding.steering import Steering, steer
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.models.loading import load_tokenizer
-from hf_relatedness.runtimes.guarded import ending_on_error, force_end
+from hf_relatedness.runtimes.guarded import force_end, log_fault
 from hf_relatedness.runtimes.tensors import host_scores
 from hf_relatedness.runtimes.vllm.settings import FAULTS_VARIABLE, INDEX_VARIABLE, NAME, PLAN, is_planned, options_in
 from hf_relatedness.tokens.prompt_reading import chats_in
@@ -49,11 +49,14 @@ class Worker:
         """`requests` are by their row of `logits`."""
         with host_scores(logits, list(requests)) as scores:
             for request, own in zip(requests.values(), scores, strict=True):
-                if request.has_failed:  # and ignores the end
-                    force_end(own.values, request.endings)
-                    continue
-                with ending_on_error(own.values, request.endings, request.fail):
-                    steer([self._caught_up(request)], [own])
+                try:
+                    if not request.has_failed:  # one with `ignore_eos` goes on after that
+                        steer([self._caught_up(request)], [own])
+                except Exception as error:
+                    log_fault()
+                    request.fail(error)
+                if request.has_failed:
+                    force_end(own, request.endings)
 
     def _caught_up(self, request: SteeredRequest) -> Draft:
         if self._config.speculative_config:

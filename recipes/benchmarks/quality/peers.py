@@ -1,13 +1,13 @@
 """What users would try in place of this package, each with the settings to choose among on validation data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 
 import torch
-from transformers import LogitsProcessorList, UnbatchedClassifierFreeGuidanceLogitsProcessor
+from transformers import UnbatchedClassifierFreeGuidanceLogitsProcessor
 
 from hf_relatedness import Responder, Strategy
-from hf_relatedness.replying.reply_writer import ReplyWriter
+from hf_relatedness.runtimes.transformers.runtime import TransformersRuntime
 
 SETTINGS = {
     "better prompt": [
@@ -29,14 +29,13 @@ def applies(peer, model):
     return peer not in ("guidance", "CiteFromPrompt") or not model.config.is_encoder_decoder
 
 
-@dataclass(frozen=True)
-class WithProcessor(ReplyWriter):
-    """Our prompts and batches, and a peer's processor: `make` takes this object and the rows of a batch."""
+class WithProcessor(TransformersRuntime):
+    """Our prompts and batches, and a peer's processor: `make` takes the rows of a batch."""
 
     make: Callable
 
-    def processors(self, requests, memory):
-        return LogitsProcessorList([self.make(self, len(requests))]), [False] * len(requests)
+    def processors(self, jobs, cache):
+        return [self.make(len(jobs))]
 
 
 def responder_for(peer, setting, model, tokenizer, **shared):
@@ -47,18 +46,17 @@ def responder_for(peer, setting, model, tokenizer, **shared):
         return Responder(model, tokenizer, None, strategy=strategy, **shared)
     if peer == "repetition_penalty":
         return Responder(model, tokenizer, None, strategy=Strategy({"repetition_penalty": setting}), **shared)
-    responder = Responder(model, tokenizer, None, **shared)
-    make = {"guidance": _guidance, "CiteFromPrompt": _cite}[peer](setting)
-    responder._writer = WithProcessor(**vars(responder._writer), make=make)
+    responder = Responder(WithProcessor(model, tokenizer), tokenizer, None, **shared)
+    responder.runtime.make = partial({"guidance": _guidance, "CiteFromPrompt": _cite}[peer](setting), responder)
     return responder
 
 
 def _guidance(scale):
     """Against the same prompt with an empty message. Its cache is filled once, which only saves it time."""
 
-    def make(writer, rows):
-        model = writer.model
-        ids = torch.tensor([writer.prompter.encode([""])], device=model.device)
+    def make(responder, rows):
+        model = responder.model
+        ids = torch.tensor([responder._prompter.encode([""])], device=model.device)
         cache = model(ids[:, :-1], use_cache=True).cache
         cache.batch_repeat_interleave(rows)
         last, mask = ids[:, -1:].expand(rows, -1), torch.ones_like(ids).expand(rows, -1)
@@ -72,4 +70,4 @@ def _guidance(scale):
 def _cite(boost):
     from logits_processor_zoo.transformers import CiteFromPromptLogitsProcessor
 
-    return lambda writer, _: CiteFromPromptLogitsProcessor(writer.tokenizer, boost)
+    return lambda responder, _: CiteFromPromptLogitsProcessor(responder.tokenizer, boost)
