@@ -80,7 +80,7 @@ class Enhancer(Rule):
     def steer(self, scores: Scores, draft: Draft, note: Progress) -> None:
         if math.isfinite(total := scores.total):
             note.boost = (self._eq_6 if draft.plan.form == "paper" else self._boost)(scores, draft, note)
-            note.total_gain = scores.total - total
+            note.total_gain = scores.total - total if scores.has_rivals else 0
 
     def _eq_6(self, scores: Scores, draft: Draft, note: Progress) -> _Boost:
         tokens, relatedness = self._related.tokens, self._related.relatedness(draft.last.leaves_open, note.following)
@@ -110,8 +110,7 @@ class Enhancer(Rule):
         forced = [related.slots[token] for token in following if not note.ends_word or vocabulary[token].changes_word]
         if forced:
             lift[forced] += _FORCE
-        lifted = (lift > 0).nonzero()[0]
-        scores.add(related.tokens[lifted], lift[lifted])
+        scores.add(related.tokens, lift)
         closes = must_finish and note.ends_word
         if closes and vocabulary.has_pieces:
             scores.add(vocabulary.word_changers, -_FORCE)

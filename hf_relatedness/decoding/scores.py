@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 SURE = 0.9  # a model that gives one token this much probability is sure of it
 
+_MOST_COUNTED = 2_000  # changed tokens; after more, the total is found again if it is needed
+
 Floats = NDArray[np.float32]
 Tokens = NDArray[np.intp]
 
@@ -23,6 +25,7 @@ class Scores:
     offset: float = 0.0  # logits less values
     unconditional: Floats | None = None  # the logits of the anti-LM's U, where the draft `needs_unconditional`
     unguided: Floats | None = None  # the model's own log-probabilities, if classifier-free guidance made the values
+    has_rivals: bool = False  # whether a search may compare this row with others of its prompt
     lowered: float = 0.0  # to be taken off all the values. Only beam search, which compares rows, can tell
     _top: int | None = None
 
@@ -56,9 +59,10 @@ class Scores:
 
     def add(self, tokens: Tokens, amounts: Floats | float) -> None:
         """No token may come twice."""
-        before, total, self._top = self.values[tokens], self.known_total, None
+        before, total = self.values[tokens], self.known_total
         self.values[tokens] = after = before + amounts
-        if total is not None and math.isfinite(total):
+        self._top = self.known_total = None
+        if total is not None and math.isfinite(total) and len(tokens) < _MOST_COUNTED:
             self._gain(total, float((np.exp(np.minimum(after - total, 50)) - np.exp(before - total)).sum()))
 
     def penalise(self, token: int, amount: float) -> None:

@@ -48,13 +48,14 @@ class PlanProcessor(ReplyProcessor):
         with host_scores(scores.values, places) as each:
             for place, own in zip(places, each, strict=True):
                 own.offset = offsets[place] if offsets else 0.0
+                own.has_rivals = step.group > 1
                 own.unguided = None if unguided is None else unguided[place].cpu().numpy()
             self._add_unconditional(drafts, each)
             steer(drafts, each, [row // step.group for row in rows.values()])
             for draft, own in zip(drafts, each, strict=True):
                 # Eq. 10: beam search adds up what it is given, so each step takes back the boost of the one before.
                 # Sampling ignores a constant per row, so there is no need to know which of the two is running.
-                if step.group > 1 and (progress := draft.notes.get(Enhancer)):
+                if own.has_rivals and (progress := draft.notes.get(Enhancer)):
                     own.lowered += progress.total_gain + progress.last_gain
         if any(lowered := [own.lowered for own in each]):
             amounts = scores.values.new_zeros(len(scores.values), 1)

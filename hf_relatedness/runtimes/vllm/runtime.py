@@ -102,7 +102,7 @@ class VllmRuntime(Runtime):
         from vllm.exceptions import VLLMValidationError
 
         given = job.strategy.arguments()
-        sampling = {"temperature": 0}
+        sampling = {"temperature": 0.0}
         if job.strategy.is_sampled:
             sampling = {"temperature": given["temperature"], "top_k": given["top_k"], "top_p": given["top_p"] or 1e-6}
         self._running[name] = job, []
