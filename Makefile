@@ -11,7 +11,7 @@ demo: $(INSTALLED)
 	$(BIN)/python recipes/demo.py
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal $(ARGS)
 
 # One process, since vLLM takes every core. Ollama must be on the PATH.
 test-engines: $(ENGINES)/installed
@@ -22,7 +22,7 @@ test-engines: $(ENGINES)/installed
 test-oldest: $(OLDEST)/bin/uv
 	$(OLDEST)/bin/python recipes/floors.py > $(OLDEST)/floors.txt
 	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python --requirements $(OLDEST)/floors.txt --editable ".[dev]"
-	OMP_NUM_THREADS=1 $(OLDEST)/bin/pytest --numprocesses $(WORKERS) $(ARGS)
+	OMP_NUM_THREADS=1 $(OLDEST)/bin/pytest --numprocesses $(WORKERS) --dist worksteal $(ARGS)
 
 test-install:
 	$(PYTHON) recipes/check_install.py

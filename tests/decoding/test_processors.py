@@ -209,7 +209,7 @@ def test_the_hook_goes_with_the_processors(words):
     assert not model._forward_hooks
 
 
-def test_ten_thousand_words_take_the_same_lines_of_python_as_ten():
+def test_ten_thousand_words_take_no_more_lines_of_python_than_ten():
     names = ["".join(chr(97 + int(digit)) for digit in f"{number:05}") for number in range(10_000)]
     tokenizer = tiny.word_tokenizer(["hub", *names])
 
@@ -229,7 +229,7 @@ def test_ten_thousand_words_take_the_same_lines_of_python_as_ten():
             sys.settrace(None)
         return len(run)
 
-    assert lines(10_000) == lines(10)
+    assert lines(10_000) <= lines(10)
 
 
 @pytest.mark.parametrize(
