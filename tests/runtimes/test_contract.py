@@ -103,7 +103,7 @@ def test_a_conversation_goes_on_after_an_interruption(responder, reference):
 
 
 def test_samples_follow_their_seed_and_are_reranked(responder):
-    sampler = responder.changed(strategy=Strategy(SAMPLING, samples=3, rerank="pmi"), max_new_tokens=8)
+    sampler = responder.changed(strategy=Strategy(SAMPLING | {"top_k": 8}, samples=3, rerank="pmi"), max_new_tokens=8)
     first, again, other = (sampler.candidates(CHAT[2:3], seed=seed)[0] for seed in (1, 1, 2))
     assert first == again != other
     scores = responder.index.score_replies(CHAT[2:3] * 3, first).tolist()
