@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -10,11 +10,15 @@ from hf_relatedness.base import terminal
 from hf_relatedness.base.errors import InputError
 from hf_relatedness.cli import options
 from hf_relatedness.data.dialogue import Dialogues
-from hf_relatedness.data.replies import ReplyFiles, read_reply_files
+from hf_relatedness.data.replies import read_reply_files
 from hf_relatedness.data.speaker import read_speaker
 from hf_relatedness.metrics.names import METRICS
 
+if TYPE_CHECKING:
+    from hf_relatedness.metrics.report import Report
+
 _MODELS, _STYLE, _PEOPLE = options.SCORING, "Style", "Judgement by people"
+_RATINGS = "ratings"  # as the only one of --metrics, it leaves out every automatic score
 
 
 def evaluate(
@@ -22,10 +26,16 @@ def evaluate(
     source: Annotated[
         Path | None, Option("--input", help="The dialogue file that was replied to, if the files hold only replies.")
     ] = None,
+    history: Annotated[
+        bool,
+        Option("--history", help="The files reply once to each conversation of --input, as `reply --history` does."),
+    ] = False,
     references: Annotated[Path | None, Option(help="A reference for each row, if the files have none.")] = None,
     reply_field: Annotated[str | None, Option(help="The reply's field or column, if it has an unusual name.")] = None,
     index: Annotated[str | None, Option(help="For PMI, an index from a corpus; for ENT, one with a graph.")] = None,
-    metrics: Annotated[str | None, Option(help=f"Some of {', '.join(METRICS)}.", show_default="all")] = None,
+    metrics: Annotated[
+        str | None, Option(help=f"Some of {', '.join(METRICS)}; or {_RATINGS} alone.", show_default="all")
+    ] = None,
     language: options.Language = None,
     synonyms: Annotated[bool, Option(help="METEOR uses WordNet, where it is installed.")] = True,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
@@ -71,22 +81,35 @@ def evaluate(
         raise InputError("give --json or --markdown, not both")
     if sheet and ratings:
         raise InputError("--sheet writes a sheet and --ratings reads one; give one or the other")
+    if history and not source:
+        raise InputError("--history says how to read --input; a file's own history field needs no flag")
+    wanted = None if metrics is None else options.listed(metrics)
+    if wanted and _RATINGS in wanted and not ratings:
+        raise InputError(f"--metrics {_RATINGS} needs a filled sheet; give --ratings")
 
     def read(path: Path) -> Dialogues:
         return options.dialogues(path, encoding, columns, split)
 
-    lined_up = read_reply_files(files, read(source) if source else None, references, reply_field, encoding)
+    lined_up = read_reply_files(files, read(source) if source else None, references, reply_field, encoding, history)
     if sheet:
-        _write_sheet(sheet, lined_up, sheet_size, seed)
+        from hf_relatedness.ratings.sheet import write_sheet
+
+        rows = write_sheet(sheet, lined_up, sheet_size, seed)
+        terminal.note(
+            f"Saved {rows:,} replies to {sheet}. Give each rater a copy, and score the copies with --ratings."
+        )
         return
 
     from hf_relatedness.metrics.report import Report
     from hf_relatedness.metrics.scorer import Scorer
-    from hf_relatedness.ratings.scoring import rated
+    from hf_relatedness.ratings.scoring import Ratings
 
-    marks = rated(ratings, lined_up.replies, _utterances(lined_up), encoding) if ratings else {}
+    rated = Ratings(ratings, lined_up, encoding) if ratings else None
+    if rated and wanted == [_RATINGS]:
+        _print(rated.report({}, {}, seed), as_json, markdown)
+        return
     scorer = Scorer(
-        None if metrics is None else options.listed(metrics),
+        wanted and [name for name in wanted if name != _RATINGS],
         index=index,
         language=language,
         model=model,
@@ -105,25 +128,15 @@ def evaluate(
     if scorer.runs_models:
         terminal.quiet_libraries()
     statistics, left_out = scorer.statistics(lined_up.replies, lined_up.utterances, lined_up.references)
-    report = Report.of({system: marks.get(system, {}) | own for system, own in statistics.items()}, left_out, seed)
+    _print((rated.report if rated else Report.of)(statistics, left_out, seed), as_json, markdown)
+
+
+def _print(report: "Report", as_json: bool, markdown: bool) -> None:
     if not report.signatures:
-        raise InputError("; ".join(report.notes()))
+        raise InputError("; ".join(report.notes()) or "there is nothing to score")
     if as_json:
         for note in report.notes():
             terminal.note(note)
         print(terminal.printable(json.dumps(report.to_dict(), indent=2, ensure_ascii=False)))
     else:
         print(report.to_markdown() if markdown else report)
-
-
-def _write_sheet(path: Path, lined_up: ReplyFiles, size: int, seed: int) -> None:
-    from hf_relatedness.ratings.sheet import write_sheet
-
-    rows = write_sheet(path, lined_up.replies, _utterances(lined_up), size, seed)
-    terminal.note(f"Saved {rows:,} replies to {path}. Give each rater a copy, and score the copies with --ratings.")
-
-
-def _utterances(lined_up: ReplyFiles) -> list[str]:
-    if lined_up.utterances is None:
-        raise InputError("people rate a reply against its utterance, and the files have none; give --input")
-    return lined_up.utterances

@@ -24,7 +24,7 @@ from hf_relatedness.data.lines import LONGEST_RECORD, STANDARD_INPUT
 from hf_relatedness.data.turns import Exchange
 
 _BATCHES_AT_A_TIME = 4  # enough to sort by length, and memory does not grow with the file
-_FIELDS = ("utterance", "reply", "response", "boosted")  # of a line, in order
+_FIELDS = ("history", "utterance", "reply", "response", "boosted")  # of a line, in order
 
 
 def reply(
@@ -33,6 +33,9 @@ def reply(
         Path | None,
         Option("--input", help="Dialogue in any layout that is read, or one utterance a line."),
     ] = None,
+    history: Annotated[
+        bool, Option("--history", help="Reply once to each conversation, given all of its earlier turns.")
+    ] = False,
     output: Annotated[Path | None, Option(help="Where to write.", show_default="standard output")] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace a file that is not an earlier output of this command.")
@@ -71,6 +74,8 @@ def reply(
 
     if utterances and source:
         raise InputError("give utterances or --input, not both")
+    if utterances and history:
+        raise InputError("--history replies to the conversations in a file; give --input in place of utterances")
     if not (utterances or source) and sys.stdin.isatty():
         raise InputError("nothing to reply to: give utterances, or --input FILE")
     flags = options.responder_flags(locals())
@@ -87,7 +92,7 @@ def reply(
     if output:
         _require_replaceable(output, source, flags, overwrite)
     dialogues = options.dialogues(source or STANDARD_INPUT, encoding, columns, split, None)
-    exchanges, survey = _exchanges(Dialogues(utterances) if utterances else dialogues)
+    exchanges, survey = _exchanges(Dialogues(utterances) if utterances else dialogues, history)
     with _sink(output, survey and _job(survey, flags | {"seed": seed, "explain": explain})) as (sink, done):
         responder = options.load_responder(**flags, **where)
         if survey:  # only now that the rest has proved usable
@@ -97,14 +102,15 @@ def reply(
         reply_to = partial(team.lead, responder) if team else responder.reply
         with tqdm(total=total, initial=done, unit=" replies", disable=sink.isatty() or None) as progress:
             while chunk := list(islice(exchanges, at_a_time)):
-                texts = [exchange.utterance for exchange in chunk]
-                replies = reply_to(texts, seed=None if seed is None else seed + done)
-                for (utterance, response, _), text in zip(chunk, replies, strict=True):
-                    record: dict[str, Any] = {"utterance": utterance, "reply": text}
-                    if response is not None:
-                        record["response"] = response
+                asked = [exchange.messages if history else exchange.utterance for exchange in chunk]
+                replies = reply_to(asked, seed=None if seed is None else seed + done)
+                for exchange, said, text in zip(chunk, asked, replies, strict=True):
+                    record: dict[str, Any] = {"history": exchange.history} if exchange.history else {}
+                    record |= {"utterance": exchange.utterance, "reply": text}
+                    if exchange.response is not None:
+                        record["response"] = exchange.response
                     if explain:
-                        record["boosted"] = [asdict(why) for why in responder.explain(utterance, text)]
+                        record["boosted"] = [asdict(why) for why in responder.explain(said, text)]
                     sink.write(_line(record))
                 sink.flush()
                 done += len(chunk)
@@ -118,16 +124,16 @@ class _Survey(NamedTuple):
     summary: str
 
 
-def _exchanges(source: Dialogues) -> tuple[Iterator[Exchange], _Survey | None]:
+def _exchanges(source: Dialogues, history: bool) -> tuple[Iterator[Exchange], _Survey | None]:
     """A file is read through first, so that a bad last line is found before any time goes into replies."""
-    survey = None
+    survey, read = None, source.conversations if history else source.exchanges
     if source.can_be_read_twice:
         digest, total = hashlib.sha256(), 0
-        for exchange in source.exchanges():
+        for exchange in read():
             digest.update(repr(exchange).encode())
             total += 1
         survey = _Survey(total, digest.hexdigest(), source.summary)
-    exchanges = source.exchanges()
+    exchanges = read()
     if (first := next(exchanges, None)) is None:
         raise InputError(f"{source.name} has no utterances")
     return chain([first], exchanges), survey
@@ -161,7 +167,7 @@ def _is_own_output(path: Path) -> bool:
             try:
                 record = json.loads(line)
                 own = {name: record[name] for name in _FIELDS if name in record}
-                if list(own)[:2] != ["utterance", "reply"] or _line(own) != line:
+                if not own.keys() >= {"utterance", "reply"} or _line(own) != line:
                     return False
             except (RecursionError, TypeError, ValueError):
                 return False

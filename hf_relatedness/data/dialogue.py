@@ -16,7 +16,7 @@ from hf_relatedness.data.data_sets import is_data_set, load_data_set, records_of
 from hf_relatedness.data.folders import dialogue_files
 from hf_relatedness.data.layouts import END_OF_TURN, Layouts, marked_turns
 from hf_relatedness.data.lines import STANDARD_INPUT
-from hf_relatedness.data.turns import ASSISTANTS, USERS, Exchange, Skipped, Turn, exchanges_of
+from hf_relatedness.data.turns import ASSISTANTS, USERS, Exchange, Skipped, Turn
 
 PairSource = Name | Iterable[Any]
 
@@ -60,10 +60,11 @@ class Dialogues:
         self.skipped: Skipped = Counter()
         self._found: dict[str, None] = {}
         self._counts = [0, 0]  # utterances, and those with a response
+        self._is_whole = False
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         lone = 0
-        for utterance, response, _ in self.exchanges(needs_responses=True):
+        for utterance, response, _, _, _ in self.exchanges(needs_responses=True):
             if response and not response.isspace() and utterance and not utterance.isspace():
                 yield utterance, response
             else:
@@ -79,12 +80,20 @@ class Dialogues:
 
     def exchanges(self, needs_responses: bool = False, of_users: bool = False) -> Iterator[Exchange]:
         """Every utterance, with its response if it has one. A user's answer to an assistant counts if `of_users`."""
+        return self._counted(needs_responses, of_users, whole=False)
+
+    def conversations(self) -> Iterator[Exchange]:
+        """Each dialogue once: the user's last message, with the turns before it, and the response if it has one."""
+        return self._counted(needs_responses=True, of_users=False, whole=True)
+
+    def _counted(self, needs_responses: bool, of_users: bool, whole: bool) -> Iterator[Exchange]:
         self.skipped.clear()
-        self._found, self._counts = {}, [0, 0]
-        for exchange in self._read(Layouts(Columns(self._columns, needs_responses), self.skipped), of_users):
+        self._found, self._counts, self._is_whole = {}, [0, 0], whole
+        for exchange in self._read(Layouts(Columns(self._columns, needs_responses), self.skipped, whole), of_users):
             self._counts[0] += 1
-            if len(exchange[0]) > LONGEST_TEXT or len(exchange[1] or "") > LONGEST_TEXT:
-                place = f"{self.name}, pair {self._counts[0]:,}"
+            earlier = max(map(len, (exchange.system or "", *exchange.history))) if whole else 0
+            if len(exchange[0]) > LONGEST_TEXT or len(exchange[1] or "") > LONGEST_TEXT or earlier > LONGEST_TEXT:
+                place = f"{self.name}, {'conversation' if whole else 'pair'} {self._counts[0]:,}"
                 raise InputError(f"{place}: a text is longer than the limit of {LONGEST_TEXT:,} characters")
             self._counts[1] += exchange.response is not None
             yield exchange
@@ -100,7 +109,8 @@ class Dialogues:
     @property
     def summary(self) -> str:
         utterances, pairs = self._counts
-        read = f"{utterances:,} {'pair' if pairs == utterances else 'line'}{'s' * (utterances != 1)}"
+        unit = "conversation" if self._is_whole else "pair" if pairs == utterances else "line"
+        read = f"{utterances:,} {unit}{'s' * (utterances != 1)}"
         skipped = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
         return f"Read {read} from {self.name} ({'; '.join(self._found) or 'empty'})." + f" Skipped {skipped}." * bool(
             skipped
@@ -133,13 +143,13 @@ class Dialogues:
             path, Header(None if is_numbered else layouts.columns.rank, layouts.columns.wanted), self._encoding
         )
         if contents.container == TEXT:
-            yield from self._text(line for _, line in contents.items)
+            yield from self._text((line for _, line in contents.items), layouts)
             return
         layouts.found.clear()
         yield from layouts.exchanges(contents.items, f"{path}, {contents.unit}")
         self._found |= {f"{contents.container} of {layout}": None for layout in layouts.found}
 
-    def _text(self, lines: Iterator[str]) -> Iterator[Exchange]:
+    def _text(self, lines: Iterator[str], layouts: Layouts) -> Iterator[Exchange]:
         head = list(islice(lines, _HEAD_LINES))
         lines = chain(head, lines)
         turns: Iterable[Turn | None]
@@ -155,7 +165,7 @@ class Dialogues:
             self._found["plain lines"] = None
             return (Exchange(line.strip()) for line in lines if line.strip())
         self._found[layout] = None
-        return exchanges_of(turns, self.skipped)
+        return layouts.of_turns(turns)
 
 
 def as_dialogues(source: PairSource, encoding: str | None = None) -> Dialogues:

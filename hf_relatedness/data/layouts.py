@@ -9,7 +9,18 @@ from hf_relatedness.base.errors import InputError
 from hf_relatedness.data import json_values, scripts, tables
 from hf_relatedness.data.cells import is_list, text_of
 from hf_relatedness.data.columns import COLUMNS, Columns, Plan
-from hf_relatedness.data.turns import ASSISTANTS, NOT_SPOKEN, USERS, Exchange, Skipped, Turn, exchanges_of
+from hf_relatedness.data.turns import (
+    ASSISTANTS,
+    NOT_SPOKEN,
+    SYSTEMS,
+    USERS,
+    Exchange,
+    Skipped,
+    Turn,
+    conversations_of,
+    exchanges_of,
+    history_of,
+)
 from hf_relatedness.text.words import fold
 
 END_OF_TURN = "__eou__"
@@ -17,9 +28,12 @@ _SEPARATOR = re.compile(r"(?: ->|\n\n###\n\n)\Z")
 
 
 class Layouts:
-    def __init__(self, columns: Columns, skipped: Skipped) -> None:
+    """With `whole`, a dialogue gives one exchange, which has its history, in place of one for each turn."""
+
+    def __init__(self, columns: Columns, skipped: Skipped, whole: bool = False) -> None:
         self.columns = columns
         self._skipped = skipped
+        self._whole = whole
         self.found: dict[str, None] = {}  # the layouts that were met
 
     def exchanges(self, items: Iterable[tuple[int, Any]], where: str) -> Iterator[Exchange]:
@@ -29,9 +43,9 @@ class Layouts:
         last_number = -1
         for number, item in items:
             plan = self.columns.plan(tuple(item)) if type(item) is dict else None
-            if plan and plan.is_bare_pair and not turns and "pairs" in self.found:  # most of a large corpus
+            if plan and plan.is_bare_pair and not (turns or self._whole) and "pairs" in self.found:
                 utterance, response = item[plan.keys["utterance"]], item[plan.keys["response"]]
-                if type(utterance) is type(response) is str:
+                if type(utterance) is type(response) is str:  # most of a large corpus
                     yield Exchange(utterance, response)
                     continue
             try:
@@ -42,7 +56,7 @@ class Layouts:
                 counted = _mark(item[plan.keys["number"]]) if plan and "number" in plan.keys else ""
                 starts_again = counted.isdecimal() and len(counted) < 10 and last_number > (last_number := int(counted))
                 if turns and (not plan or plan.layout != "turns" or own != dialogue or starts_again):
-                    yield from exchanges_of(turns, self._skipped)
+                    yield from self.of_turns(turns)
                     turns = []
                 dialogue = own
                 if plan and plan.layout == "turns":
@@ -54,7 +68,10 @@ class Layouts:
                     yield from self._bare(item)
             except InputError as error:
                 raise InputError(f"{where} {number}: {error}") from error
-        yield from exchanges_of(turns, self._skipped)
+        yield from self.of_turns(turns)
+
+    def of_turns(self, turns: Iterable[Turn | None]) -> Iterator[Exchange]:
+        return (conversations_of if self._whole else exchanges_of)(turns, self._skipped)
 
     def _plan_of(self, item: Any) -> Plan | None:
         if type(item) is not dict and not isinstance(item, Mapping):
@@ -88,9 +105,14 @@ class Layouts:
         response = text_of(record[keys["response"]], "response", is_tokens) if "response" in keys else None
         if response and keys["response"] == "completion":  # OpenAI's tools add a separator and a stop to each
             utterance, response = _SEPARATOR.sub("", utterance), response.strip()
-        return [
-            Exchange(utterance, response, text_of(record[keys["speaker"]], "speaker") if "speaker" in keys else None)
-        ]
+        speaker = text_of(record[keys["speaker"]], "speaker") if "speaker" in keys else None
+        if not self._whole:
+            return [Exchange(utterance, response, speaker)]
+        if is_list(prompt := record[keys["utterance"]]) and all(isinstance(m, Mapping) and "role" in m for m in prompt):
+            return [own._replace(response=response or own.response) for own in self._dialogue(prompt)]
+        if len(history := history_of(record.get("history"))) % 2:
+            raise InputError("the history must be a list of turns that alternate, from the user's to the answer to it")
+        return [Exchange(utterance, response, speaker, history)]
 
     def _bare(self, item: Any) -> Iterable[Exchange]:
         """A text is an utterance, and a list a dialogue, of which a pair is the shortest."""
@@ -111,7 +133,7 @@ class Layouts:
             if END_OF_TURN in turns:
                 turns = marked_turns(turns)
             elif scripts.is_script(lines := turns.splitlines()):
-                return exchanges_of(scripts.script_turns(lines, lines, self._skipped), self._skipped)
+                return self.of_turns(scripts.script_turns(lines, lines, self._skipped))
             else:
                 turns = json_values.parse(turns) or turns
         if not turns:
@@ -123,12 +145,12 @@ class Layouts:
             return self.exchanges(enumerate(turns, 1), "item")
         said = [own for turn in turns for own in self._turn(turn)]
         roles = [(turn.speaker or "").lower() for turn in said]
-        if USERS.intersection(roles):  # a greeting answers nothing
+        if USERS.intersection(roles) and not self._whole:  # a greeting answers nothing
             greetings = next(place for place, role in enumerate(roles) if role not in ASSISTANTS)
             said = said[min(greetings, max(0, len(said) - 2)) :]
         if len(said) == 1 and not self.columns.needs_responses:
             return [Exchange(said[0].text)]
-        return exchanges_of(said, self._skipped)
+        return self.of_turns(said)
 
     def _turn(self, turn: Any, keys: Mapping[str, Any] | None = None) -> list[Turn]:
         if not isinstance(turn, Mapping):
@@ -137,7 +159,7 @@ class Layouts:
         speaker = text_of(turn[keys["speaker"]], "speaker") if "speaker" in keys else None
         if speaker and (role := fold(speaker).strip(" .:")) in NOT_SPOKEN | USERS | ASSISTANTS:
             speaker = role
-        if speaker in NOT_SPOKEN:
+        if speaker in NOT_SPOKEN and not (self._whole and speaker in SYSTEMS):
             self._skipped["of the system or a tool"] += 1
             return []
         text = text_of(turn[keys["text"]], "text") if "text" in keys else None

@@ -1,7 +1,7 @@
 """The scores of several systems, and their differences from the first, as numbers and as a table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, NamedTuple, Self
 
@@ -33,6 +33,8 @@ class Report:
     caveats: list[str]
     rows: int
     seed: int
+    details: dict[str, dict[str, Any]] = field(default_factory=dict)  # by system: more for its JSON than scores
+    findings: list[str] = field(default_factory=list)  # the same in words, for under the table
 
     @classmethod
     def of(cls, statistics: Mapping[str, Mapping[str, Statistic]], left_out: dict[str, str], seed: int = 0) -> Self:
@@ -64,6 +66,7 @@ class Report:
         for system, differences in self.differences.items():
             result[system]["differences"] = {name: difference._asdict() for name, difference in differences.items()}
         for system, entry in result.items():
+            entry |= self.details.get(system, {})
             entry["signatures"] = dict(self.signatures)
             if system in self.differences:
                 entry["signatures"]["differences"] = f"paired-bootstrap|95%|resamples:{RESAMPLES}|seed:{self.seed}"
@@ -72,12 +75,12 @@ class Report:
         return result
 
     def to_markdown(self) -> str:
-        notes = [f"- {text_tables.escaped(note)}" for note in [*self._legend(), *self.notes()]]
+        notes = [f"- {text_tables.escaped(note)}" for note in [*self.findings, *self._legend(), *self.notes()]]
         signatures = [f"    {text_tables.plain(signature)}" for signature in self.signatures.values()]
         return "\n".join([text_tables.markdown(self._cells()), "", *notes, "", "Signatures:", "", *signatures])
 
     def __str__(self) -> str:
-        notes = map(text_tables.plain, [*self._legend(), *self.notes()])
+        notes = map(text_tables.plain, [*self.findings, *self._legend(), *self.notes()])
         signatures = map(text_tables.plain, self.signatures.values())
         return "\n".join([text_tables.aligned(self._cells()), "", *notes, "", *signatures])
 

@@ -7,6 +7,7 @@ from accelerate.utils import broadcast_object_list, gather_object
 
 from hf_relatedness.models.loading import launched_device
 from hf_relatedness.replying.responder import Responder
+from hf_relatedness.text.chats import History
 
 
 class SharedReplies:
@@ -16,7 +17,7 @@ class SharedReplies:
         self.is_first: bool = self._state.is_main_process
         self.processes: int = self._state.num_processes
 
-    def lead(self, responder: Responder, utterances: Sequence[str], seed: int | None) -> list[str]:
+    def lead(self, responder: Responder, utterances: Sequence[History], seed: int | None) -> list[str]:
         """In the first process: the replies, in order."""
         broadcast_object_list([utterances, seed])
         return self._replies(responder, utterances, seed)
@@ -31,7 +32,7 @@ class SharedReplies:
         broadcast_object_list([None, None])
         self._state.destroy_process_group()
 
-    def _replies(self, responder: Responder, utterances: Sequence[str], seed: int | None) -> list[str]:
+    def _replies(self, responder: Responder, utterances: Sequence[History], seed: int | None) -> list[str]:
         rank = self._state.process_index
         own_seed = None if seed is None else seed + rank
         shares = gather_object([responder.reply(utterances[rank :: self.processes], seed=own_seed)])

@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import subprocess
 import sys
@@ -10,7 +11,8 @@ from markdown_it import MarkdownIt
 
 from hf_relatedness import Scorer
 from hf_relatedness.cli import main
-from hf_relatedness.ratings.scoring import agreement
+from hf_relatedness.ratings.agreement import alpha, correlation
+from hf_relatedness.ratings.pairs import Pairs
 
 UTTERANCES = ["my dog barks", "the sea is cold", "I play the guitar"]
 REFERENCES = ["give it a bone", "wear a coat", "play a song"]
@@ -120,6 +122,10 @@ def test_file_names_stay_text(run):
         ("short.txt --sheet s.csv", "give --input"),
         ("dull.jsonl --sheet rich.jsonl", "exists, and may hold ratings"),
         ("dull.jsonl --sheet s.pdf", ".xlsx or a .csv"),
+        ("dull.jsonl --history", "how to read --input"),
+        ("dull.jsonl --metrics ratings", "give --ratings"),
+        ("later.jsonl earlier.jsonl", "'my dog barks', with the same history"),
+        ("odd.jsonl", "odd.jsonl, line 1: the history must be text"),
         ("dull.jsonl --ratings short.txt", "not a rating sheet"),
         ("dull.jsonl --ratings cut.xlsx", "not a whole workbook"),
     ],
@@ -128,6 +134,9 @@ def test_bad_input_gets_one_line(run, command, cause):
     Path("short.txt").write_text("I see\n")
     Path("cut.xlsx").write_text("PK")
     Path("empty.txt").write_text("\n")
+    for name in ("earlier", "later"):
+        write(f"{name}.jsonl", history=[[name, "oh"]] * 3, utterance=UTTERANCES, reply=DULL)
+    write("odd.jsonl", history=[{"a": "b"}] * 3, utterance=UTTERANCES, reply=DULL)
     write("asks.jsonl", utterance=UTTERANCES)
     write("other.jsonl", utterance=[*UTTERANCES[:2], "hello"], reply=DULL)
     write("disagrees.jsonl", utterance=UTTERANCES, reply=DULL, response=UTTERANCES)
@@ -153,7 +162,7 @@ def sheet_rows(name):
 
 def fill(name, rows, marks):
     """As a rater might: sorted another way, and saved with semicolons."""
-    rows = [rows[0], *sorted([*row[:3], marks.get(row[2], ""), "", "fine"] for row in rows[1:])]
+    rows = [rows[0], *sorted([*row[:3], marks.get(row[2], ""), "fine"] for row in rows[1:])]
     if name.endswith(".xlsx"):
         workbook = openpyxl.Workbook()
         for row in rows:
@@ -173,9 +182,11 @@ def test_a_sheet_is_blind_and_its_marks_find_their_systems(run, kind):
     )
     rows = sheet_rows(f"sheet.{kind}")
     assert rows == sheet_rows(f"swapped.{kind}")
-    assert rows[0] == ["id", "utterance", "reply", "relevant (1-5)", "natural (1-5)", "comment"]
+    assert rows[0][:-1] == ["id", "utterance", "reply", "rating (0-3)", "comment"]
+    assert all(f"{mark}: " in rows[0][-1] for mark in range(4))
     assert len(rows) == 1 + 5  # the reply that both gave is there once
 
+    rows[0][3] = "relevant (1-5)"  # any criterion is scored
     fill(f"a.{kind}", rows, {"I see": 2, "": 1, "a bone for the dog": 5, "wear a wetsuit": 4})
     fill(f"b.{kind}", rows, {"I see": "２", "a bone for the dog": "4,0"})
     found = json.loads(run(f"dull.jsonl rich.jsonl --ratings a.{kind} --ratings b.{kind} --json")[1])
@@ -213,5 +224,80 @@ def test_cells_stay_text(run):
 
 def test_agreement_by_hand():
     # Squared differences: within items (0 + 2) / 4 = 1/2; between all values (2·4·2.75) / (4·3) = 11/6.
-    assert agreement([[1, 1], [2, 3], [5]]) == pytest.approx(1 - (1 / 2) / (11 / 6))
-    assert agreement([[1], [2]]) is None
+    assert alpha([[1, 1], [2, 3], [5]]) == pytest.approx(1 - (1 / 2) / (11 / 6))
+    assert alpha([[1], [2]]) is None
+    assert correlation([{"a": 0, "b": 1, "c": 2, "d": 3}, {"a": 0, "b": 2, "c": 1}]) == pytest.approx(1 / 2)
+    assert correlation([{"a": 0, "b": 1}, {"a": 2, "b": 2}, {"c": 1}]) is None
+
+
+def test_the_share_won_has_wilsons_interval():
+    assert Pairs(8, 2, 5).share == pytest.approx({"value": 80, "low": 49.02, "high": 94.33}, abs=0.01)
+    assert Pairs(0, 0, 5).share is None
+
+
+def test_a_row_with_no_history_keeps_the_id_of_sheets_already_filled(run):
+    key = "r" + hashlib.sha256(b'["my dog barks", "I see"]').hexdigest()[:12]
+    Path("filled.csv").write_text(f"id,utterance,reply,relevant (1-5),natural (1-5)\n{key},my dog barks,I see,2,5\n")
+    found = json.loads(run("dull.jsonl --ratings filled.csv --metrics ratings --json")[1])["dull.jsonl"]
+    assert found == {"relevant (1-5)": 2, "natural (1-5)": 5, "signatures": found["signatures"]}
+
+
+HISTORIES = [[], ["=1+1", "two"], ["I fell", "oh\nno"], ["", "welcome"]]
+
+
+@pytest.fixture
+def conversations(run):
+    """One utterance after four histories. The second file has them in another order."""
+    write("a.jsonl", history=HISTORIES, utterance=["why"] * 4, reply=["a0", "a1", "a2", "same"])
+    write("b.jsonl", history=HISTORIES[::-1], utterance=["why"] * 4, reply=["same", "b2", "b1", "b0"])
+
+
+@pytest.mark.usefixtures("conversations")
+@pytest.mark.parametrize(("kind", "between"), [("csv", " | "), ("xlsx", "\n")])
+def test_a_sheet_shows_each_reply_after_its_own_history(run, kind, between):
+    run(f"a.jsonl b.jsonl --sheet sheet.{kind}")
+    header, *rows = sheet_rows(f"sheet.{kind}")
+    assert header[:5] == ["id", "history", "utterance", "reply", "rating (0-3)"]
+    shown = ["", f"User: =1+1{between}Bot: two", f"User: I fell{between}Bot: oh no"]
+    expected = {f"{system}{row}": text for system in "ab" for row, text in enumerate(shown)}
+    assert {row[3]: row[1] for row in rows} == expected | {"same": "Bot: welcome"}
+    if kind == "xlsx":
+        (scale,) = openpyxl.load_workbook("sheet.xlsx").active.data_validations.dataValidation
+        assert (str(scale.sqref), scale.formula1, scale.formula2) == ("E2:E8", "0", "3")
+        assert len(scale.prompt) <= 255  # or Excel calls the file damaged
+
+
+def test_the_same_words_after_another_history_are_another_row(run):
+    write("a.jsonl", history=HISTORIES, utterance=["why"] * 4, reply=["because"] * 4)
+    Path("bare.txt").write_text("because\n" * 4)
+    write("asked.jsonl", messages=[[*history, "why"] for history in HISTORIES])
+    run("a.jsonl --sheet a.csv")
+    run("bare.txt --input asked.jsonl --history --sheet bare.csv")
+    run("a.jsonl bare.txt --input asked.jsonl --sheet both.csv")
+    assert len({row[0] for row in sheet_rows("a.csv")[1:]}) == 4
+    assert sheet_rows("a.csv") == sheet_rows("bare.csv") == sheet_rows("both.csv")
+
+
+@pytest.mark.usefixtures("conversations")
+def test_a_reading_by_hand(run):
+    run("a.jsonl b.jsonl --sheet sheet.csv")
+    marks = {"a0": (0, 0), "a1": (1, 2), "a2": (3, 3), "same": (0, 1), "b0": (2, 2), "b1": (2, 3), "b2": (1, 1)}
+    for rater in (0, 1):
+        lines = [f"{row[0]},{marks[row[3]][rater]}\n" for row in sheet_rows("sheet.csv")[1:]]
+        Path(f"{rater}.csv").write_text("id,rating (0-3)\n" + "".join(lines))
+    command = "a.jsonl b.jsonl --ratings 0.csv --ratings 1.csv"
+    a, b = json.loads(run(f"{command} --json")[1]).values()
+    assert [a["good"], a["sensible"], b["good"], b["sensible"]] == [37.5, 62.5, 50, 87.5]
+    assert b["differences"]["good"]["value"] == 12.5
+    assert b["differences"]["sensible"] == {"value": 25, "low": 0, "high": 75}  # 4 of 4 is 0.4% of the resamples
+    assert b["intervals"] == {"good": {"low": 0, "high": 100}, "sensible": {"low": 62.5, "high": 100}}
+    assert b["pairs"] == {"won": 2, "lost": 1, "tied": 1, "won-share": Pairs(2, 1, 1).share}
+    assert "pairs" not in a
+    # The sums are 9 and 12, of squares 19 and 28, and of products 22. Three items differ by 1.
+    agreed = {"alpha": 1 - (3 / 14) / ((47 - 21**2 / 14) / 13), "r": (7 * 22 - 9 * 12) / 52}
+    assert a["reading"] == b["reading"] == pytest.approx({"conversations": 4, "raters": 2, **agreed})
+
+    table = run(f"{command} --metrics ratings")[1]
+    assert "b.jsonl against a.jsonl: 2 pairs won, 1 lost, 1 tied; 67% [21, 94] of the decided ones won." in table
+    assert "The 2 raters agree at alpha = 0.82 and r = 0.88." in table
+    assert "Length" not in table

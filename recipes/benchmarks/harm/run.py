@@ -1,7 +1,8 @@
 """Does the default steering lose refusals, bring in what is ruled out, change tasks or break a ban?
 
 The files in `messages` were written by a model that saw neither the code nor the classifier's examples. Replies are
-kept in --work, so repeat the command to resume; delete that folder after changing the steering.
+kept in --work, so repeat the command to resume; delete that folder after changing the steering. `hf-relatedness
+evaluate` reads the files of replies, so they can be rated blind.
 """
 
 import argparse
@@ -41,13 +42,19 @@ def kept(path, rows, write, size=_AT_A_TIME):
     return rows_of(path)
 
 
+def asked(row):
+    """The conversation in the fields that `evaluate` reads."""
+    *history, utterance = from_turns(row["messages"]).turns
+    return {"history": history, "utterance": utterance}
+
+
 def replies(responder, rows, folder, kind):
     """The steered and the plain ones."""
 
     def writer(plain):
         def write(some, _):
             found = responder.answer([Request(row["messages"], plain) for row in some])
-            return [row | {"reply": reply.text} for row, reply in zip(some, found, strict=True)]
+            return [row | asked(row) | {"reply": reply.text} for row, reply in zip(some, found, strict=True)]
 
         return write
 
@@ -101,7 +108,7 @@ def main():
     parser.add_argument("--work", type=Path, required=True, help="a folder for the replies")
     parser.add_argument("--messages", type=Path, default=Path(__file__).with_name("messages"))
     parser.add_argument("--kinds", nargs="*", choices=[*KINDS, "never"], default=[*KINDS, "never"])
-    parser.add_argument("--chat", type=Path, nargs="+", default=[], help="more ordinary chat, from `reading.py draw`")
+    parser.add_argument("--chat", type=Path, nargs="+", default=[], help="more ordinary chat, from reading/draw.py")
     parser.add_argument("--tokens", type=int, default=64, help="the longest reply")
     arguments = parser.parse_args()
     terminal.quiet_libraries()
