@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hf_relatedness.base.defaults import DEFAULT_MODEL, SEQ2SEQ_TYPE
+from hf_relatedness.base.defaults import SEQ2SEQ_TYPE, SMALL_MODEL
 from hf_relatedness.base.versioned import read_object
 from hf_relatedness.metrics.statistic import Unavailable
 
@@ -14,7 +14,7 @@ _JUDGE_OF_THE_JUDGE = "openai-community/gpt2"
 
 def judge_for(writer: str | None, language: str) -> str:
     """The model that gives the surprisal of `writer`'s replies."""
-    writer = writer or DEFAULT_MODEL
+    writer = writer or SMALL_MODEL
     if language == "en":
         return _JUDGE_OF_THE_JUDGE if "smollm2-360m" in writer.lower() else _JUDGE
     # With its encoder zeroed, our seq2seq is another model than the one that replied.

@@ -117,6 +117,12 @@ class RelatedEntities(_Module):
     names, inputs = ("ent",), ("utterances",)
 
 
+class Quality(_Module):
+    """The percentage of replies that the rater expects a reader to call good. English only."""
+
+    names, inputs = ("quality",), ("utterances",)
+
+
 class OnTopicRate(_Module):
     """The percentage of replies that point to their utterance without the words that they share with it."""
 

@@ -11,6 +11,7 @@ METRICS = {
     "meteor": "METEOR",
     "pmi": "PMI",
     "ent": "ENT",
+    "quality": "Quality",
     "on-topic": "On topic",
     "echo": "Echo",
     "repeats": "Repeats",
@@ -22,7 +23,7 @@ METRICS = {
     "copied": "Copied",
 }
 NEED_REFERENCES = {"bleu-1", "bleu-2", "rouge-l", "nist", "meteor"}
-NEED_MODELS = {"on-topic", "relevant", "surprisal"}
+NEED_MODELS = {"quality", "on-topic", "relevant", "surprisal"}
 STYLE = {"in-style", "relevant", "distinct-replies", "opening", "copied"}
-RELEVANCE = {"pmi", "ent", "on-topic", "relevant"}
+RELEVANCE = {"pmi", "ent", "quality", "on-topic", "relevant"}
 GUARDS = ("echo", "repeats", "surprisal", "length")  # parroting, loops, damage and padding can each buy relevance

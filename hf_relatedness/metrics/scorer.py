@@ -50,7 +50,7 @@ class Scorer:
         style_lines: what the speaker said, for the style classifier and the share of copies.
         other_lines: what is not in that style, such as the base model's replies to other utterances. The
             classifier also takes the utterances, references and pool as such.
-        words_only: leave out the three metrics that run a model.
+        words_only: leave out the metrics that run a model.
         model_rows: those read at most this many replies, drawn at random and the same for every system.
         synonyms: whether METEOR uses WordNet where it is installed.
         device, dtype: where the models run, and the judge's precision.
@@ -199,6 +199,10 @@ class Scorer:
     def _model_measure(self, name: str, language: str) -> Measure:
         if self._words_only:
             raise Unavailable("only metrics of words were asked for")
+        if name == "quality":
+            from hf_relatedness.metrics.quality import quality
+
+            return quality
         if name == "relevant":  # it shares the encoder, and the utterances' vectors
             return partial(cast("OnTopic", self._with_model("on-topic", language)), whole=True)
         from hf_relatedness.metrics.on_topic import OnTopic

@@ -1,0 +1,1 @@
+"""How a reader would rate a reply, as a small model predicts it."""
