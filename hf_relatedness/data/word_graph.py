@@ -24,6 +24,7 @@ class WordGraph:
     terms: list[str]
     relations: list[str]
     edges: NDArray[np.int32]  # [edges, 3]: head, relation and tail, as positions in the lists above
+    labels: list[str]  # each term as it was first written
 
     @classmethod
     def from_triples(cls, triples: Iterable[Triple], language: str) -> Self:
@@ -31,10 +32,13 @@ class WordGraph:
         names, terms = numbering(), numbering()
         named = np.fromiter(map(names.__getitem__, chain.from_iterable(triples)), np.int32).reshape(-1, 3)
         nothing = terms[""]
-        ends = np.array([terms[fold_term(name, language)] for name in names], dtype=np.int32)[named[:, ::2]]
+        folded = np.array([terms[fold_term(name, language)] for name in names], dtype=np.int32)
+        ends, written = folded[named[:, ::2]], list(names)
         kept = (ends != nothing).all(axis=1) & (ends[:, 0] != ends[:, 1])
         (used_terms, ends), (relations, kinds) = _renumbered(terms, ends[kept]), _renumbered(names, named[kept, 1])
-        return cls(used_terms, relations, np.column_stack([ends[:, 0], kinds, ends[:, 1]]))
+        firsts = named[kept, ::2].ravel()[np.unique(ends, return_index=True)[1]]
+        labels = [" ".join(written[name].replace("_", " ").split()) for name in firsts.tolist()]
+        return cls(used_terms, relations, np.column_stack([ends[:, 0], kinds, ends[:, 1]]), labels)
 
     def equals(self, other: "WordGraph") -> bool:
         return (self.terms, self.relations) == (other.terms, other.relations) and np.array_equal(

@@ -1,3 +1,3 @@
 """Given these utterances, which words, how strongly?"""
 
-from hf_relatedness.index import encoder, pairs  # noqa: F401  # each kind makes itself known to `RelatednessIndex`
+from hf_relatedness.index import combined, encoder, pairs  # noqa: F401  # each makes its kind known to the base

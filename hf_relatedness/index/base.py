@@ -20,7 +20,7 @@ from hf_relatedness.base.names import Name
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import Card
 from hf_relatedness.index import folder
-from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.index.explanation import Explanation, Fact
 from hf_relatedness.text import lexicon
 from hf_relatedness.text.sentences import Sentences, numbering
 from hf_relatedness.text.words import fold_term, phrases
@@ -54,6 +54,7 @@ class RelatednessIndex(ABC):
 
     kind: ClassVar[str]
     has_pmi = False  # whether it was counted from a corpus
+    has_facts = False  # whether it holds a graph of someone's own things
 
     def __init_subclass__(cls) -> None:
         _KINDS.setdefault(cls.kind, cls)
@@ -90,6 +91,11 @@ class RelatednessIndex(ABC):
         return cast(RelatednessIndex, _KINDS["pairs"].merged(shards))
 
     @staticmethod
+    def combine(indexes: Sequence["RelatednessIndex"]) -> "RelatednessIndex":
+        """One index with the related words and the facts of all, which may be of any kinds."""
+        return indexes[0] if len(indexes) == 1 else cast(RelatednessIndex, _KINDS["combined"](indexes))
+
+    @staticmethod
     def from_graph(graph: "GraphSource", *, language: str | None = None) -> "RelatednessIndex":
         """Terms within two hops in a graph, such as one of your own products, with no corpus."""
         return RelatednessIndex.from_corpus(None, graph, language=language)
@@ -113,11 +119,15 @@ class RelatednessIndex(ABC):
         """Load what `save_pretrained` wrote, from a folder or a Hub repository."""
         stored = folder.read(transfer.locate(name, "index folder", folder.FILES, revision))
         try:
-            index: RelatednessIndex = _KINDS[stored.kind].from_stored(stored)
-        except (KeyError, TypeError, ValueError) as error:
+            index = RelatednessIndex.restored(stored)
+        except (KeyError, RecursionError, TypeError, ValueError) as error:
             raise InputError(f"the index in {name} is damaged ({error}); build it again") from error
         index.data = stored.data
         return index
+
+    @staticmethod
+    def restored(stored: folder.StoredIndex) -> "RelatednessIndex":
+        return cast(RelatednessIndex, _KINDS[stored.kind].from_stored(stored))
 
     def save_pretrained(self, directory: Name, *, overwrite: bool = False) -> None:
         folder.write(Path(directory), replace(self.to_stored(), data=self.data), overwrite)
@@ -166,6 +176,10 @@ class RelatednessIndex(ABC):
         """An explanation for each word of `reply` that is related to `utterance`, in order of first use."""
         return self._explain_all(utterance, self.terms_in(reply))
 
+    def facts(self, messages: Sequence[str]) -> list[Fact]:
+        """The few edges that bear on the last of the user's messages. Only a graph of one's own things has any."""
+        return []
+
     def scores(self, utterances: Sequence[str]) -> sparse.csr_array:
         """[utterances, words]: the `max r(x, word)` of eq. 6, with only positive scores stored."""
         if not utterances:
@@ -181,6 +195,10 @@ class RelatednessIndex(ABC):
                 stacklevel=2,
             )
         return self._scores(utterances, [language != self.language for language in languages])
+
+    def boosts(self, scores: NDArray[Any]) -> NDArray[Any]:
+        """Its scores as shares of the default enhancer's alpha."""
+        return np.asarray((scores / self.full_score).clip(max=self.most_boost))
 
     def score_replies(self, utterances: Sequence[str], replies: Sequence[str]) -> NDArray[np.float64]:
         """For reranking: with a corpus, each reply's sentence PMI (eq. 13); else the mean score of its words."""

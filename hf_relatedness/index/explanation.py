@@ -1,6 +1,25 @@
-"""Why a word counts as related to an utterance."""
+"""Why a word counts as related to an utterance, and what a graph says of it."""
 
+import re
 from dataclasses import dataclass
+from typing import NamedTuple
+
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
+
+
+class Fact(NamedTuple):
+    """An edge of a graph, as its owner wrote it."""
+
+    head: str
+    relation: str
+    tail: str
+
+    def __str__(self) -> str:
+        return f"{self.head} {in_words(self.relation)} {self.tail}"
+
+
+def in_words(relation: str) -> str:
+    return _BETWEEN_WORDS.sub(" ", relation).lower()
 
 
 @dataclass(frozen=True)

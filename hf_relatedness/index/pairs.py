@@ -6,7 +6,7 @@ It keeps the counts and the graph, and scores a word when asked, so two-hop reac
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain, islice
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,16 +19,21 @@ from hf_relatedness.data.triples import GraphSource, read_triples
 from hf_relatedness.data.word_graph import WordGraph
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.index.counts import PairCounts
-from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.index.explanation import Explanation, Fact
 from hf_relatedness.index.folder import StoredIndex
 from hf_relatedness.index.reach import Reach, closeness
 from hf_relatedness.text import lexicon
 from hf_relatedness.text.sentences import Sentences, numbering
+from hf_relatedness.text.stems import in_dictionary_form
 from hf_relatedness.text.words import SPLITTINGS, split
+
+if TYPE_CHECKING:
+    from hf_relatedness.index.facts import FactFinder
 
 _FULL_BITS = {"default": 2.2, "paper": 3.0}
 _MOST_BOOST = 1.75  # a corpus can show that a word is called for, where an encoder only shows that it is near
 _LANGUAGE_SAMPLE = 200
+_EVERYDAY_WORDS = 1_000
 
 
 class PairIndex(RelatednessIndex):
@@ -40,6 +45,9 @@ class PairIndex(RelatednessIndex):
             super().__init__(counts.words, language, _FULL_BITS[form], _MOST_BOOST)
         elif graph is not None:
             super().__init__(graph.terms, language)
+            # A graph with most everyday words, as ConceptNet has, holds nothing that a model does not know.
+            everyday = lexicon.commonest_content_words(language, _EVERYDAY_WORDS)
+            self.has_facts = 2 * sum(word in graph.positions for word in everyday) < len(everyday)
         else:
             raise InputError("an index of word pairs needs a corpus, a graph or both")
         self.counts, self.has_pmi = counts, counts is not None
@@ -126,6 +134,16 @@ class PairIndex(RelatednessIndex):
         sources, targets = utterances.positions_in(self.positions), replies.positions_in(self.positions)
         return replies.means(replies.best_against(utterances, lambda x, y: counts.pmi_between(sources[x], targets[y])))
 
+    def facts(self, messages: Sequence[str]) -> list[Fact]:
+        return self._fact_finder.facts(messages) if self.has_facts else []
+
+    @cached_property
+    def _fact_finder(self) -> "FactFinder":
+        from hf_relatedness.index.facts import FactFinder  # it needs torch
+
+        assert self.graph is not None
+        return FactFinder(self.graph, self.language)
+
     def _scores(self, utterances: Sequence[str], foreign: Sequence[bool]) -> sparse.csr_array:
         # A foreign utterance needs no special care here: only the words that the index knows have any effect.
         sources = [self._sources(utterance) for utterance in utterances]
@@ -149,7 +167,9 @@ class PairIndex(RelatednessIndex):
 
     def _sources(self, utterance: str) -> NDArray[np.intp]:
         """The X of eq. 6. A graph alone may have phrases; a corpus is counted in single words."""
-        terms = self.terms_in(utterance) if self.counts is None else split(utterance, self.language)
+        terms = split(utterance, self.language)
+        if self.counts is None:
+            terms = self.terms_in(f"{utterance} | {in_dictionary_form(utterance, self.language)}")
         sources = np.array([self.positions[term] for term in terms if term in self.positions], dtype=np.intp)
         return sources if self.form == "paper" else sources[self._is_topic[sources]]
 
@@ -188,6 +208,8 @@ class PairIndex(RelatednessIndex):
             )
         if (graph := self.graph) is not None:
             stored.texts.update(terms=graph.terms, relations=graph.relations)
+            if self.has_facts:
+                stored.texts["labels"] = graph.labels
             stored.arrays["edges"] = graph.edges
         return stored
 
@@ -219,4 +241,6 @@ def _stored_graph(stored: StoredIndex) -> WordGraph:
     edges = stored.array("edges", np.int32, (None, 3))
     if (edges < 0).any() or (edges >= [len(terms), len(relations), len(terms)]).any():
         raise ValueError("an edge points outside the graph")
-    return WordGraph(terms, relations, edges)
+    if len(labels := stored.texts.get("labels", terms)) != len(terms):
+        raise ValueError("its labels do not fit its terms")
+    return WordGraph(terms, relations, edges, labels)

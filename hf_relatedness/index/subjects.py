@@ -66,7 +66,7 @@ class Subjects:
         related = index.scores(list(texts))
         whole = index.full_score if self._is_literal else 1.0
         if not self._is_literal:
-            related.data = (related.data / index.full_score).clip(max=index.most_boost)
+            related.data = index.boosts(related.data)
         words = index.words + [topic for topic in self._topics if topic not in index.positions]
         related.resize(len(texts), len(words))
 
