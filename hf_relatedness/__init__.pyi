@@ -9,6 +9,7 @@ from .exports.space import export_space as export_space
 from .exports.steering_repo import export_steering as export_steering
 from .index.base import RelatednessIndex as RelatednessIndex
 from .index.explanation import Explanation as Explanation
+from .index.explanation import Fact as Fact
 from .metrics.modules import Bleu as Bleu
 from .metrics.modules import Distinct as Distinct
 from .metrics.modules import Echo as Echo
@@ -17,6 +18,7 @@ from .metrics.modules import Length as Length
 from .metrics.modules import Meteor as Meteor
 from .metrics.modules import Nist as Nist
 from .metrics.modules import OnTopicRate as OnTopicRate
+from .metrics.modules import Quality as Quality
 from .metrics.modules import RelatedEntities as RelatedEntities
 from .metrics.modules import RelevantRate as RelevantRate
 from .metrics.modules import Repeats as Repeats

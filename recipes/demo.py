@@ -26,8 +26,8 @@ def marked(reply: str, words: list[str]) -> Text:
 def main() -> None:
     quiet_libraries()
     steered = Responder.from_pretrained()
-    plain = Responder(steered.model, steered.tokenizer, index=None)
-    table = Table("You say", "Plain", "Steered", title=steered.model.name_or_path, show_lines=True)
+    plain = steered.changed(index=None)
+    table = Table("You say", "Plain", "Steered", title=steered.runtime.name_or_path, show_lines=True)
     table.caption = "*Marked* words were boosted. Try your own: .venv/bin/hf-relatedness chat --explain"
     for utterance, before, after in zip(UTTERANCES, plain.reply(UTTERANCES), steered.reply(UTTERANCES), strict=True):
         boosted = [why.word for why in steered.explain(utterance, after)]

@@ -4,7 +4,8 @@ from typing import Literal
 
 RuntimeName = Literal["transformers", "llama-cpp", "vllm"]
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+SMALL_MODEL, LARGE_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_INDEX = "default"  # the name of the index from the default encoder
 DEFAULT_ENCODERS = {
     "en": "sentence-transformers/all-MiniLM-L6-v2",
     "ja": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",

@@ -16,7 +16,7 @@ def read_versioned(path: Path, name: str, version: int, command: str) -> dict[st
     content = json.loads(path.read_bytes())
     if not isinstance(content, dict) or content.pop("format", None) != name:
         raise ValueError(f"it is not a file that `hf-relatedness {command}` wrote")
-    if content.pop("format_version", None) != version:
+    if content.pop("format_version", None) not in range(1, version + 1):
         raise ValueError("it is in a newer format; upgrade hf-relatedness")
     return content
 

@@ -12,7 +12,7 @@ from hf_relatedness.cli import options
 if TYPE_CHECKING:
     from hf_relatedness.replying.conversation import Conversation
 
-_HELP = "/explain shows or hides the boosted words, /reset forgets the conversation, /quit or Ctrl-D leaves."
+_HELP = "/explain shows or hides facts and boosted words, /reset forgets the conversation, /quit or Ctrl-D leaves."
 
 
 def chat(
@@ -43,6 +43,8 @@ def chat(
     responder = options.load_responder(**options.responder_flags(locals()))
     from hf_relatedness.replying.conversation import Conversation
 
+    if sys.stdin.isatty():
+        responder.warm_up()
     conversation = Conversation(responder)
     terminal.note(_HELP)
     for message in _messages():
@@ -91,7 +93,10 @@ def _answer(conversation: "Conversation", message: str, explain: bool, seed: int
         return
     print(opening)
     if explain:
-        for line in [str(why) for why in conversation.responder.explain(conversation.turns[::2], reply)] or [
-            "no boosted words"
-        ]:
+        responder, messages = conversation.responder, conversation.turns[::2]
+        lines = [
+            *(f"fact: {fact}" for fact in responder.facts(messages)),
+            *map(str, responder.explain(messages, reply)),
+        ]
+        for line in lines or ["no boosted words"]:
             print(f"     · {terminal.printable(line)}")

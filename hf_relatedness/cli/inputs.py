@@ -31,7 +31,8 @@ def require_not_loaded(flags: Mapping[str, Any], output: Path) -> None:
 
 def loaded_files(flags: Mapping[str, Any]) -> list[Path]:
     """Of the local model, index and settings that a responder's flags name."""
-    named = [Path(flags[name]) for name in ("model", "index", "backward_model", "settings") if flags.get(name)]
+    names = [*(flags.get("index") or ()), *map(flags.get, ("model", "backward_model", "settings"))]
+    named = [Path(name) for name in names if name]
     files = [file for path in named for file in (path, *path.glob("*")) if file.is_file()]
     return [file for file in files if file.suffix in (".json", ".safetensors", ".jinja", ".model", ".gguf")]
 

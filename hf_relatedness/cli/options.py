@@ -46,7 +46,7 @@ Model = Annotated[
     str | None,
     Option(
         help="A Hub model, a folder, or a GGUF file or name.",
-        show_default="SmolLM2-360M-Instruct",
+        show_default="SmolLM2-1.7B-Instruct with llama.cpp or a GPU, else 360M",
         rich_help_panel=_MODEL,
     ),
 ]
@@ -76,8 +76,12 @@ TrustRemoteCode = Annotated[
 ]
 
 Index = Annotated[
-    str | None,
-    Option(help="An index folder or Hub repository.", show_default="built on first use", rich_help_panel=_STEERING),
+    list[str] | None,
+    Option(
+        help="A folder, a Hub repository or 'default'; several combine.",
+        show_default="default",
+        rich_help_panel=_STEERING,
+    ),
 ]
 Plain = Annotated[bool, Option("--plain", help="The model alone, with no steering.", rich_help_panel=_STEERING)]
 Strength = Annotated[
@@ -97,7 +101,7 @@ Strategy = Annotated[
     str | None,
     Option(
         help=f"One of {', '.join(STRATEGIES)}.",
-        show_default="greedy; light-antilm for a chat model or T5",
+        show_default="by the model and the strength",
         rich_help_panel=_STEERING,
     ),
 ]
@@ -106,7 +110,10 @@ Form = Annotated[
     Option(help="'paper' is the literal formulas.", show_default="default", rich_help_panel=_STEERING),
 ]
 Explain = Annotated[
-    bool, Option("--explain", help="Show which words were boosted, and why.", rich_help_panel=_STEERING)
+    bool,
+    Option(
+        "--explain", help="Show the facts that were given, and the words that were boosted.", rich_help_panel=_STEERING
+    ),
 ]
 BackwardModel = Annotated[
     str | None,

@@ -24,7 +24,7 @@ from hf_relatedness.data.lines import LONGEST_RECORD, STANDARD_INPUT
 from hf_relatedness.data.turns import Exchange
 
 _BATCHES_AT_A_TIME = 4  # enough to sort by length, and memory does not grow with the file
-_FIELDS = ("history", "utterance", "reply", "response", "boosted")  # of a line, in order
+_FIELDS = ("history", "utterance", "reply", "response", "boosted", "facts")  # of a line, in order
 
 
 def reply(
@@ -111,6 +111,8 @@ def reply(
                         record["response"] = exchange.response
                     if explain:
                         record["boosted"] = [asdict(why) for why in responder.explain(said, text)]
+                        if facts := responder.facts(said):
+                            record["facts"] = [fact._asdict() for fact in facts]
                     sink.write(_line(record))
                 sink.flush()
                 done += len(chunk)

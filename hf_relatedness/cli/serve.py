@@ -40,6 +40,10 @@ def serve(
     """Serve the playground and an OpenAI-compatible chat API."""
     flags = options.responder_flags(locals())
     with listen(host, port, api_key) as listener:
+        if styles and not (model or settings):
+            from hf_relatedness.models.saved_style import base_of
+
+            flags["model"] = base_of(styles[0])
         responder = options.load_responder(**flags)
         responder.warm_up()
         os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"

@@ -22,7 +22,7 @@ def style(
     compare: Annotated[bool, Option(help="End with replies from before and after, and their scores.")] = True,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a style that is there.")] = False,
     language: options.Language = None,
-    model: options.Model = None,
+    model: Annotated[str | None, Option(help="The base model.", show_default="SmolLM2-360M-Instruct")] = None,
     system: options.System = None,
     trust_remote_code: options.TrustRemoteCode = False,
     index: options.Index = None,
@@ -92,4 +92,6 @@ def style(
         )
         if result.comparison:
             print(result.comparison)
-            terminal.note(f"Try it: hf-relatedness chat --model {output}" + f" --index {index}" * bool(index))
+            terminal.note(
+                f"Try it: hf-relatedness chat --model {output}" + "".join(f" --index {own}" for own in index or ())
+            )

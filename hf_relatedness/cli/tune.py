@@ -24,14 +24,20 @@ if TYPE_CHECKING:
     from hf_relatedness.tuning.search import Trial, Tuning
 
 _GRID, _LIMITS = "Grid", "Limits, against the plain model"
-_USUAL = Limits()
+
+
+def _limit(text: str, usual: float | None) -> Any:
+    return Option(help=text, show_default=f"none for quality, else {usual}", rich_help_panel=_LIMITS)
 
 
 def tune(
     source: Annotated[Path, Option("--input", help="Utterances like those to come, but not your test set.")],
     output: Annotated[Path, Option(help="A folder for the settings and the plot, or the settings' .json file.")],
     count: Annotated[int, Option(min=2, help="Utterances to search on; as many more check the winner.")] = 200,
-    relevance: Annotated[Literal["on-topic", "pmi", "ent"], Option(help="What to maximise.")] = "on-topic",
+    relevance: Annotated[
+        Literal["quality", "on-topic", "pmi", "ent"] | None,
+        Option(help="What to maximise.", show_default="quality; on-topic in Japanese"),
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace settings that are there.")] = False,
     model: options.Model = None,
     runtime: options.Runtime = None,
@@ -56,12 +62,10 @@ def tune(
         list[str] | None,
         Option(help=f"Such as temperature=0.6,0.8; any of {', '.join(VARIABLE)}.", rich_help_panel=_GRID),
     ] = None,
-    max_echo: Annotated[float, Option(help="Its rise, in points.", rich_help_panel=_LIMITS)] = _USUAL.echo,
-    max_repeats: Annotated[
-        float, Option(help="Their rise, in points; 5% always passes.", rich_help_panel=_LIMITS)
-    ] = _USUAL.repeats,
-    max_surprisal: Annotated[float, Option(help="Its rise, in nats.", rich_help_panel=_LIMITS)] = _USUAL.surprisal,
-    max_length: Annotated[float, Option(help="Its change, in percent.", rich_help_panel=_LIMITS)] = _USUAL.length,
+    max_echo: Annotated[float | None, _limit("Its rise, in points.", Limits.echo)] = None,
+    max_repeats: Annotated[float | None, _limit("Their rise, in points; 5% always passes.", Limits.repeats)] = None,
+    max_surprisal: Annotated[float | None, _limit("Its rise, in nats.", Limits.surprisal)] = None,
+    max_length: Annotated[float | None, _limit("Its change, in percent.", Limits.length)] = None,
     judge: options.Judge = None,
     encoder: options.Encoder = None,
     encoding: options.Encoding = None,
@@ -70,22 +74,28 @@ def tune(
     push_to_hub: options.PushToHub = None,
     public: options.Public = False,
 ) -> None:
-    """Find the most relevant settings that keep echo, repeats, surprisal and length within limits."""
+    """Find the settings whose replies read best by a proxy, within any limits on echo, repeats and the like."""
     varied: dict[str, list[float]] = {}
     for name, _, values in (setting.partition("=") for setting in vary or ()):
         varied.setdefault(name.strip(), []).extend(_numbers("--vary", values))
     points_for = partial(grid, form or "default", None if alphas is None else _numbers("--alphas", alphas), vary=varied)
-    points_for(options.listed(strategies or "light-antilm"))  # to refuse a bad grid before the model loads
-    limits = Limits(max_echo, max_repeats, max_surprisal, max_length)
+    points_for(options.listed(strategies or "light-antilm,best-ending"))  # to refuse a bad grid before the model loads
+    limits = {"echo": max_echo, "repeats": max_repeats, "surprisal": max_surprisal, "length": max_length}
+    Limits(**(limits := {guard: limit for guard, limit in limits.items() if limit is not None}))
     flags, files = options.responder_flags(locals()), _files(output)
     dialogues = options.dialogues(source, encoding, columns, split, on_read=None)
     with claimed(files[0]):
         _require_replaceable(files, source, flags, overwrite)
         utterances = [exchange.utterance for exchange in dialogues.exchanges()]
-        chosen = Settings(model, index, backward_model, system, form or "default", alpha=0.0)
         responder = options.load_responder(**flags)
+        indexes = index[0] if index and len(index) == 1 else index or None
+        chosen = Settings(
+            model or responder.runtime.name_or_path, indexes, backward_model, system, form or "default", 0.0
+        )
         from hf_relatedness.tuning.search import tune as search
+        from hf_relatedness.tuning.search import usual_relevance
 
+        objective = relevance or usual_relevance(responder)
         points = points_for(options.listed(strategies or responder.usual_preset))
         numbers = iter(range(1, len(points) + 2))
         with then_pushed(output, "settings", push_to_hub, public):
@@ -93,8 +103,8 @@ def tune(
                 responder,
                 utterances,
                 points,
-                relevance=relevance,
-                limits=limits,
+                relevance=objective,
+                limits=replace(Limits.usual_for(objective), **limits),
                 count=count,
                 seed=seed or 0,
                 judge=judge,

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 from hf_relatedness.decoding.plan import Plan
@@ -74,6 +75,9 @@ class Draft:
             words=self.words + (starts_word and bool(own.bare)),
             has_code=self.has_code or "`" in own.raw or "{" in own.raw,
         )._noted(self.notes)
+
+    def after(self, tokens: Sequence[int]) -> "Draft":
+        return reduce(Draft.then, tokens, self)
 
     def _noted(self, before: dict[type[Rule], Any]) -> "Draft":
         self.notes = {type(rule): rule.note(before.get(type(rule)), self) for rule in self.rules}

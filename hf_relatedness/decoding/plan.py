@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hf_relatedness.base.forms import Form
+from hf_relatedness.index.explanation import Fact
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Plan:
     echo: float = 0.0
     short_reply: float = 0.0
     endings: Sequence[int] = ()  # the tokens that end a reply
+    facts: Sequence[Fact] = ()  # for the prompt
+    earlier_turns: Sequence[str] = ()  # the model's, which are not to come back
+    begun: Sequence[int] = ()  # the reply's tokens with which the prompt ends
+    branch: int = 0  # the rank, from 1, of the word with which to go on
     varied_words: int = 0
     varied_seed: int = 0
     may_rerank: bool = False  # false for a task, a plain request, or a message with no related words

@@ -7,13 +7,13 @@ from functools import lru_cache
 from typing import Any
 
 from hf_relatedness.base.forms import Form
-from hf_relatedness.base.names import Name
 from hf_relatedness.decoding.plan import Plan
 from hf_relatedness.decoding.repetition import DEFAULT_STRENGTHS
 from hf_relatedness.decoding.strategies import Strategy
 from hf_relatedness.decoding.strength import alpha_of, share_of_default
-from hf_relatedness.decoding.usual_strategy import usual_strategy
+from hf_relatedness.decoding.usual_strategy import usual_preset, usual_strategy
 from hf_relatedness.index.base import RelatednessIndex
+from hf_relatedness.index.loading import Indexes, load_index
 from hf_relatedness.index.subjects import Preferences, Subjects
 from hf_relatedness.intent.wishes import Wishes, wishes_of
 from hf_relatedness.text.chats import Chat
@@ -21,6 +21,7 @@ from hf_relatedness.tokens.prompts import ModelTraits, Prompter, language_of, ne
 
 # What a model says to a remark about nothing is nearer to its stock reply than what it says to no message at all.
 _ABOUT_NOTHING = {"en": "It is, you know.", "ja": "そうなんですよ。"}
+_TURNS_REMEMBERED, _LONGEST_TURN = 12, 600  # of the model's own; characters
 
 
 @dataclass(frozen=True)
@@ -34,22 +35,29 @@ class Planner:
     form: Form = "default"
     preferences: Preferences = Preferences()  # noqa: RUF009
 
-    def plans(self, chats: Sequence[Chat], plain: Sequence[bool] = ()) -> list[Plan]:
-        """One for each chat. Those marked `plain` are planned as with no index."""
+    def plans(self, chats: Sequence[Chat], plain: Sequence[bool] = (), with_facts: bool = False) -> list[Plan]:
+        """One for each chat. Those marked `plain` are planned as with no index.
+
+        `with_facts` is for a caller who puts them in the prompt. An answer from facts is not steered.
+        """
         chats = [chat.under(self.prompter.system) for chat in chats]
         steered = {row for row in range(len(chats)) if self.index and not (plain and plain[row])}
         read = range(len(chats)) if self.strategy.varied_words else sorted(steered)
         tokenizer = self.prompter.tokenizer
         language = self.index.language if self.index else language_of(tokenizer)
         wishes = dict(zip(read, wishes_of([chats[row] for row in read], tokenizer, language, self.form), strict=True))
-        rows = [row for row in sorted(steered) if wishes[row].is_chat]
+        told = [row for row in steered if with_facts and self.alpha and wishes[row].takes_facts]
+        facts = {row: self.index.facts(chats[row].messages) for row in told} if self.index else {}
+        rows = [row for row in sorted(steered) if wishes[row].is_chat and not facts.get(row)]
         related: dict[int, dict[str, float]] = {}
         if rows and self.index:
             subjects = Subjects(self.index, self.form, self.preferences)
             found = subjects.related([chats[row].messages for row in rows], [wishes[row].negated for row in rows])
             related = dict(zip(rows, found, strict=True))
         return [
-            self._plan(chat, wishes.get(row, Wishes(False)), related.get(row), language)
+            replace(
+                self._plan(chat, wishes.get(row, Wishes(False)), related.get(row), language), facts=facts.get(row, ())
+            )
             for row, chat in enumerate(chats)
         ]
 
@@ -59,7 +67,10 @@ class Planner:
         if wishes.is_chat and strategy.varied_words:
             seed = zlib.crc32("\n".join(chat.messages).encode())
             plan = replace(plan, varied_words=strategy.varied_words, varied_seed=seed)
-        if related is None or not (related or is_paper):  # with nothing to boost, a reply is exactly the model's own
+        earlier = [turn[:_LONGEST_TURN] for turn in chat.turns[1::2][-_TURNS_REMEMBERED:] if turn]
+        if related is None or not (
+            related or is_paper or earlier
+        ):  # with nothing to go by, it is the model's own reply
             return plan
 
         # Held back through an opening that might be a refusal, the anti-LM would join in mid-phrase, and make nonsense.
@@ -78,6 +89,7 @@ class Planner:
             echo=share * (1 + anti_lm_weight),  # the anti-LM rewards echo
             short_reply=share * (strategy.beams == 1),  # beams would see ahead, and outlast the penalty
             endings=self.prompter.stops,
+            earlier_turns=earlier if share else (),
         )
 
 
@@ -85,7 +97,7 @@ def usual_planner(
     traits: ModelTraits,
     tokenizer: Any,
     has_anti_lm: bool,
-    index: RelatednessIndex | Name | None = None,
+    index: Indexes = None,
     strength: str | None = None,
     alpha: float | None = None,
     topics: Sequence[str] = (),
@@ -94,9 +106,8 @@ def usual_planner(
 ) -> Planner:
     """The default steering, for a caller who writes the prompts and runs the search."""
     alpha, preferences = alpha_of(strength, alpha), Preferences(topics, never, allow_offensive)
-    if not isinstance(index, RelatednessIndex):
-        index = default_index(language_of(tokenizer)) if index is None else RelatednessIndex.from_pretrained(index)
-    strategy = usual_strategy(traits, tokenizer, "default", alpha, has_anti_lm)
+    index = load_index(index, language_of(tokenizer), bool(tokenizer.chat_template), default_index)
+    strategy = usual_strategy(usual_preset(traits, tokenizer, "default", alpha, has_anti_lm), alpha)
     return Planner(Prompter(traits, tokenizer, "", 1), strategy, index, alpha, "default", preferences)
 
 

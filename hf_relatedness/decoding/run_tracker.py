@@ -49,13 +49,10 @@ class RunTracker:
 
     def _started(self, ids: Ids, start: int, steerings: Sequence[Steering]) -> list[Draft]:
         self.group = group_size(ids[:, :start], len(steerings))
-        drafts = []
-        for row, tokens in enumerate(ids.tolist()):
-            draft = steerings[row // self.group].start(tokens[:start])
-            for token in tokens[start:]:
-                draft = draft.then(token)
-            drafts.append(draft)
-        return drafts
+        return [
+            steerings[row // self.group].start(tokens[:start]).after(tokens[start:])
+            for row, tokens in enumerate(ids.tolist())
+        ]
 
     def _parents(self, ids: Ids, drafts: list[Draft]) -> list[int] | None:
         """For each row less its last token, an equal row of the last step with the same plan; None if one has none."""

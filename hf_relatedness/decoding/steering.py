@@ -1,12 +1,15 @@
 """(plan, the reply so far, scores) -> scores. An adapter needs `Steering.start`, `Draft.then` and `steer`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hf_relatedness.decoding.anti_lm import AntiLM
+from hf_relatedness.decoding.branch import Branch
 from hf_relatedness.decoding.draft import Draft, Rule
+from hf_relatedness.decoding.earlier_turns import EarlierTurns
 from hf_relatedness.decoding.echo import Echo
 from hf_relatedness.decoding.enhancer import Enhancer
 from hf_relatedness.decoding.plan import Plan
@@ -27,8 +30,10 @@ def rules_of(plan: Plan) -> list[type[Rule]]:
         Repetition: plan.repetition,
         Enhancer: plan.alpha and plan.related,
         Echo: plan.echo,
+        EarlierTurns: plan.earlier_turns,
         ShortReply: plan.short_reply,
         VariedOpening: plan.varied_words,
+        Branch: plan.branch,
     }
     return [rule for rule, is_wanted in wanted.items() if is_wanted]
 
@@ -41,7 +46,9 @@ class Steering:
         self.rules = [rule(plan, self._vocabulary) for rule in rules_of(plan)]
 
     def start(self, prompt: Sequence[int]) -> Draft:
-        return Draft.start(self.plan, self._vocabulary, self.rules, prompt)
+        begun = self.plan.begun
+        draft = Draft.start(self.plan, self._vocabulary, self.rules, prompt[: len(prompt) - len(begun)])
+        return replace(draft.after(begun), written=()) if begun else draft
 
 
 def steer(drafts: Sequence[Draft], scores: Sequence[Scores], groups: Sequence[int] = ()) -> None:

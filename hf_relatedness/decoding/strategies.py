@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from hf_relatedness.base.errors import InputError, require_at_least, require_one_of
 
+COUNTS = ("samples", "groups", "opening_branches", "branches")
+
 _OWN_LOOP = {
     *("assistant_model", "cache_implementation", "custom_generate", "guidance_scale", "prompt_lookup_num_tokens"),
     "use_cache",
@@ -23,6 +25,7 @@ class Strategy:
         samples: the candidates to draw, when sampling without beams. With beams, each finished beam is one.
         groups: searches of `num_beams` each that run side by side. Each avoids, by `diversity_penalty` nats,
             the tokens that those before it chose at the same step.
+        opening_branches, branches: the ways to write the first sentence and the second, among which the rater chooses.
     """
 
     generation: Mapping[str, Any] = field(default_factory=dict)
@@ -35,12 +38,17 @@ class Strategy:
     samples: int = 1
     groups: int = 1
     diversity_penalty: float = 0.8
+    opening_branches: int = 1
+    branches: int = 1
 
     def __post_init__(self) -> None:
         for name in ("anti_lm_weight", "anti_lm_words", "varied_words", "backward_weight", "diversity_penalty"):
             require_at_least(name, getattr(self, name), 0)
-        for name, count in {"samples": self.samples, "groups": self.groups, "num_beams": self.beams}.items():
-            require_at_least(name, count, 1)
+        for name in COUNTS:
+            require_at_least(name, getattr(self, name), 1)
+        require_at_least("num_beams", self.beams, 1)
+        if self.chooses_sentences and not self.is_streamed:
+            raise InputError("branches go with greedy search or sampling, and not with beams, groups or samples")
         if self.rerank is not None:
             require_one_of("rerank", self.rerank, ("pmi", "mmi-bidi"))
         if self.backward_weight > 1:
@@ -57,6 +65,10 @@ class Strategy:
     @property
     def is_sampled(self) -> bool:
         return bool(self.generation.get("do_sample"))
+
+    @property
+    def chooses_sentences(self) -> bool:
+        return max(self.opening_branches, self.branches) > 1
 
     @property
     def rows(self) -> int:
@@ -88,6 +100,8 @@ _BEAM = {"num_beams": 5, "length_penalty": 1.0, "early_stopping": "never"}
 
 STRATEGIES = {
     "greedy": Strategy(),
+    "best-ending": Strategy(branches=4),
+    "best-sentences": Strategy(opening_branches=6, branches=4),
     "beam": Strategy(_BEAM),
     "beam-rerank": Strategy(_BEAM, rerank="pmi"),
     "sampling": Strategy({"do_sample": True, "temperature": 0.6}),

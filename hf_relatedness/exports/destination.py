@@ -36,11 +36,15 @@ def export_to(
     return repo_id and transfer.upload(repo_id, files_at(repo_id), card)
 
 
+def require_destination(output: Name | None, repo_id: str | None) -> None:
+    if output is None and repo_id is None:
+        raise InputError("give a folder to write, or a repository to push to")
+
+
 def require_room(output: Name | None, repo_id: str | None, kind: Kind, names: Collection[str], overwrite: bool) -> None:
     """In the folder, if there is one, for files of these `names`."""
+    require_destination(output, repo_id)
     if output is None:
-        if repo_id is None:
-            raise InputError("give a folder to write, or a repository to push to")
         return
     if (folder := Path(output).resolve()).exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")

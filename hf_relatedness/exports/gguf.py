@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hf_relatedness.base.defaults import DEFAULT_MODEL
+from hf_relatedness.base.defaults import LARGE_MODEL
 from hf_relatedness.base.names import Name, shown
 from hf_relatedness.exports.destination import export_to, require_room
 from hf_relatedness.exports.modelfile import modelfile
@@ -36,7 +36,7 @@ def export_gguf(
 ) -> str | None:
     """Write the folder `output`, or push to `repo_id` and return its URL, or both. `system` is stored in both files."""
     require_quantisation(quantize := quantize.lower())
-    name = DEFAULT_MODEL if model is None else os.fspath(model)
+    name = LARGE_MODEL if model is None else os.fspath(model)
     file_name = re.sub(r"[^\w.-]+", "-", f"{shown(name).rpartition('/')[2]}-{quantize.upper()}.gguf").lstrip(".-")
     require_room(output, repo_id, "a GGUF model", [file_name, MODELFILE], overwrite)
     loaded, tokenizer = load_for_gguf(name, style_strength, trust_remote_code)

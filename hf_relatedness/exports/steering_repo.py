@@ -1,18 +1,20 @@
 """Steering as a `custom_generate` repository, so that `model.generate(custom_generate=...)` steers any model."""
 
-import os
 from contextlib import ExitStack
 from dataclasses import asdict
 from pprint import pformat
 from typing import Any
 
+from hf_relatedness.base.defaults import DEFAULT_INDEX
 from hf_relatedness.base.names import Name, is_local
+from hf_relatedness.decoding.planner import default_index
 from hf_relatedness.decoding.strength import alpha_of
-from hf_relatedness.exports.destination import export_to
+from hf_relatedness.exports.destination import export_to, require_destination
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import INSTALL, Card
 from hf_relatedness.hub.contents import STEERING_CODE
 from hf_relatedness.index.base import RelatednessIndex
+from hf_relatedness.index.loading import listed, load_index
 from hf_relatedness.index.subjects import Preferences
 from hf_relatedness.replying.custom_generate import FORMAT_VERSION
 from hf_relatedness.replying.settings import Settings
@@ -55,14 +57,16 @@ def export_steering(
     """Write the folder `output`, or push to `repo_id` and return its URL, or both.
 
     `given` are `index`, `strength` or `alpha`, `form`, `topics`, `never` and `allow_offensive`, as for
-    `Responder.from_pretrained`. An index that is a local folder is copied in.
+    `Responder.from_pretrained`. An index that is a local folder is copied in, and so are several, as one.
     """
+    require_destination(output, repo_id)
     steering = _steering(settings, {name: value for name, value in given.items() if value is not None})
-    name = steering["index"]
-    named = RelatednessIndex.from_pretrained(name) if name else None  # a mistyped name must not be published
+    names = steering["index"]
+    named = load_index(names, "en", False, default_index) if names else None  # a mistyped name must not be published
     if steering["form"] == "paper":
         (named or RelatednessIndex.from_encoder()).in_form("paper")
-    index = named if name and is_local(name) else None
+    index = named if len(names) > 1 or any(map(is_local, names)) else None
+    steering["index"] = next(iter(names), None)
     card = Card(
         "Steering for any language model, toward the subject of the user's message.",
         _SNIPPET,
@@ -92,5 +96,11 @@ def _steering(settings: Name | None, given: dict[str, Any]) -> dict[str, Any]:
     alpha = float(alpha_of(given.get("strength"), given.get("alpha"), form))
     preferences = Preferences(given.get("topics", ()), given.get("never", ()), bool(given.get("allow_offensive")))
     others = {name: given.get(name) for name in ("system", "strategy")}
-    index = given.get("index") and os.fspath(given["index"])
-    return {"index": index, "alpha": alpha, "form": form, **asdict(preferences), **others}
+    names = [str(name) for name in listed(given.get("index"))]
+    return {
+        "index": [] if names == [DEFAULT_INDEX] else names,
+        "alpha": alpha,
+        "form": form,
+        **asdict(preferences),
+        **others,
+    }

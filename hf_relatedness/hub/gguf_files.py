@@ -19,8 +19,8 @@ def names_gguf(name: str) -> bool:
     return Path(name).is_file() or name.lower().endswith("gguf") or (is_hub_name(repo) and bool(tag))
 
 
-def locate_gguf(name: str) -> Path:
-    """A Hub file is downloaded, unless it is in the cache."""
+def locate_gguf(name: str) -> Path | None:
+    """A Hub file is downloaded, unless it is in the cache. None if the repository has a transformers model instead."""
     if (folder := Path(name)).is_file():
         return folder
     tag = ""
@@ -31,13 +31,14 @@ def locate_gguf(name: str) -> Path:
         tag = (tag or _USUAL_QUANTISATION).lower()
         any_case = "".join(f"[{letter}{letter.upper()}]" for letter in tag)
         try:
-            folder = Path(
-                snapshot_download(repo, allow_patterns=[f"*[-._]{any_case}{end}" for end in (".gguf", "-0*.gguf")])
-            )
+            patterns = ["config.json", *(f"*[-._]{any_case}{end}" for end in (".gguf", "-0*.gguf"))]
+            folder = Path(snapshot_download(repo, allow_patterns=patterns))
         except (OSError, ValueError) as error:
             raise InputError(f"cannot load model {name!r}: {first_line(error)}") from error
     files = [file for file in folder.rglob("*.gguf") if not (_LATER_PART.search(file.stem) or "mmproj" in file.name)]
     files = [file for file in files if not tag or re.search(rf"[-._]{re.escape(tag)}(-0.*)?$", file.stem.lower())]
+    if not files and ":" in name and tag and (folder / "config.json").exists():
+        return None
     if len(files) != 1:
         which = f" of the quantisation {tag.upper()}" * bool(tag)
         raise InputError(

@@ -80,6 +80,12 @@ def load_styled(name: str, strength: float = 1.0, **options: Any) -> tuple[Any, 
     return _put_on(model, tokenizer, name, folder, strength, True, options.get("trust_remote_code", False))
 
 
+def base_of(name: str) -> str | None:
+    """The model that a style names, unless that was not shared."""
+    base = SavedStyle.load(_locate(name)).base
+    return None if base == NOT_SHARED else base
+
+
 def put_on(base: Any, base_tokenizer: Any, name: Name, strength: float = 1.0) -> tuple[Any, Any]:
     """A model and a tokenizer in the style. An adapter's shares the weights of `base`, and leaves them as they are."""
     require_strength(strength)

@@ -14,7 +14,7 @@ from hf_relatedness.base.recent import last_saved
 from hf_relatedness.decoding.planner import default_index
 from hf_relatedness.decoding.strategies import Strategy
 from hf_relatedness.decoding.strength import DEFAULT_ALPHAS
-from hf_relatedness.decoding.usual_strategy import usual_strategy
+from hf_relatedness.decoding.usual_strategy import usual_preset, usual_strategy
 from hf_relatedness.index.base import RelatednessIndex
 from hf_relatedness.models.loading import load_tokenizer
 from hf_relatedness.replying.responder import Responder
@@ -56,8 +56,12 @@ def steered_generate(
         options |= _migrated(options["alpha"], index)
     config = arguments.get("generation_config") or model.generation_config
     search = {"num_beams": arguments.get("num_beams") or config.num_beams or 1}
-    usual = usual_strategy(ModelTraits.of(model), tokenizer, options["form"], options["alpha"])
-    own = Strategy(**tuned) if tuned else usual
+    form, alpha = options["form"], options["alpha"]
+    own = (
+        Strategy(**tuned)
+        if tuned
+        else usual_strategy(usual_preset(ModelTraits.of(model), tokenizer, form, alpha), alpha)
+    )
     strategy = replace(own, generation=search, samples=1, groups=1)
     responder = Responder(model, tokenizer, index, strategy=strategy, max_new_tokens=1, **options)
     ours = responder.processors(utterances)

@@ -1,15 +1,18 @@
 """Requests to jobs for a runtime, and a job's candidates to replies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from hf_relatedness.decoding.plan import Plan
 from hf_relatedness.decoding.planner import Planner
 from hf_relatedness.intent.refusal import are_declining
+from hf_relatedness.replying.fact_prompt import with_facts
 from hf_relatedness.replying.mmi_bidi import MMIBidi
 from hf_relatedness.replying.request import Reply, Request
+from hf_relatedness.replying.sentence_choice import SentenceChoice
 from hf_relatedness.runtimes.base import Job
+from hf_relatedness.tokens.prompts import DEFAULT_SYSTEM
 from hf_relatedness.tokens.streaming import ReplyStreamer
 from hf_relatedness.tokens.vocabulary import Vocabulary
 
@@ -22,8 +25,10 @@ class ReplyWriter:
     def jobs(self, requests: Sequence[Request]) -> list[Job]:
         """Each one's result is every distinct reply that the strategy chose among, best first."""
         prompter, strategy = self.planner.prompter, self.planner.strategy
-        prompts = [prompter.encode_chat(request.chat) for request in requests]
-        plans = self.planner.plans([request.chat for request in requests], [request.plain for request in requests])
+        chats = [request.chat for request in requests]
+        plans = self.planner.plans(chats, [request.plain for request in requests], with_facts=True)
+        told = (with_facts(chat, plan.facts, plan.language) for chat, plan in zip(chats, plans, strict=True))
+        prompts = list(map(prompter.encode_chat, told))
         longest, stops = strategy.generation.get("max_new_tokens", prompter.longest_reply), frozenset(prompter.stops)
         jobs = []
         for request, prompt, plan in zip(requests, prompts, plans, strict=True):
@@ -36,6 +41,15 @@ class ReplyWriter:
             )
             jobs.append(Job(prompt, plan, strategy, stops, limit, request.stopped, follow, ranked))
         return jobs
+
+    def first_parts(self, job: Job, request: Request, submit: Callable[[list[Job]], object]) -> list[Job]:
+        """What an engine is to start on: the job itself, unless its sentences are chosen."""
+        prompter, plan = self.planner.prompter, job.plan
+        if not (job.strategy.chooses_sentences and plan.may_rerank and plan.form == "default"):
+            return [job]
+        is_brief = request.chat.under(prompter.system).system in (None, DEFAULT_SYSTEM)
+        vocabulary, has_topics = Vocabulary.of(prompter.tokenizer), bool(self.planner.preferences.topics)
+        return SentenceChoice(job, request.chat.turns, vocabulary, is_brief, has_topics, submit).openings()
 
     def is_refusal(self, plan: Plan, tokens: list[int]) -> bool:
         prompter = self.planner.prompter

@@ -1,6 +1,7 @@
 """A model, its chat template, an index and a strategy, joined: utterances in, replies out."""
 
 import os
+import random
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict
 from inspect import signature
@@ -10,7 +11,7 @@ from typing import Any, Self
 import torch
 from transformers import LogitsProcessorList
 
-from hf_relatedness.base.defaults import DEFAULT_MODEL, RuntimeName
+from hf_relatedness.base.defaults import RuntimeName
 from hf_relatedness.base.errors import InputError, require_at_least, require_one_of, require_texts
 from hf_relatedness.base.forms import Form
 from hf_relatedness.base.names import Name
@@ -20,9 +21,13 @@ from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
 from hf_relatedness.decoding.strength import Strength, alpha_of
 from hf_relatedness.decoding.usual_strategy import usual_preset, usual_strategy
 from hf_relatedness.index.base import RelatednessIndex
-from hf_relatedness.index.explanation import Explanation
+from hf_relatedness.index.explanation import Explanation, Fact
+from hf_relatedness.index.loading import Indexes, load_index, opened
 from hf_relatedness.index.subjects import Preferences, Subjects
 from hf_relatedness.models.saved_style import FILE_NAME, load_styled, put_on
+from hf_relatedness.rater.model import LANGUAGE as RATED_LANGUAGE
+from hf_relatedness.rater.model import Rater
+from hf_relatedness.replying.default_model import default_model
 from hf_relatedness.replying.mmi_bidi import MMIBidi
 from hf_relatedness.replying.reply_writer import ReplyWriter
 from hf_relatedness.replying.request import Reply, Request
@@ -46,8 +51,8 @@ class Responder:
 
     Args:
         strength: "off", "light", "normal" or "strong".
-        strategy: the name of a preset, such as "top-p" or "beam-rerank", or a `Strategy` of your own. By default
-            greedy search, with a light MMI-antiLM for a chat model or T5.
+        strategy: the name of a preset, such as "top-p" or "beam-rerank", or a `Strategy` of your own. By default a
+            chat model's sentences are chosen among a few; T5 gets a light MMI-antiLM, and others greedy search.
         alpha, form, topics, never, allow_offensive: as for `EntityEnhancer`. `alpha` is `strength` as a number, and
             the form holds for every processor.
         system: the system prompt. None is the default one, and "" is none.
@@ -79,9 +84,16 @@ class Responder:
         self.tokenizer, self.index, self.form = tokenizer, index, form
         self.alpha = alpha_of(strength, alpha, form)
         self.preferences = Preferences(topics, never, allow_offensive)
-        usual = usual_strategy(runtime.traits, tokenizer, form, self.alpha, runtime.has_unconditional_pass)
+        can_choose = (index.language if index else language_of(tokenizer)) == RATED_LANGUAGE
+        # The name of the strategy that it has if none is given.
+        self.usual_preset = usual_preset(
+            runtime.traits, tokenizer, form, self.alpha, runtime.has_unconditional_pass, can_choose
+        )
+        usual = usual_strategy(self.usual_preset, self.alpha)
         self.strategy = STRATEGIES[strategy] if isinstance(strategy, str) else strategy or usual
         runtime.require(self.strategy)
+        if self.strategy.chooses_sentences and not can_choose:
+            raise InputError("sentences are chosen by a rater that reads English only; choose another --strategy")
         self._given: dict[str, Any] = asdict(self.preferences) | {
             "index": index,
             "strength": strength,
@@ -110,7 +122,7 @@ class Responder:
     def from_pretrained(
         cls,
         model: Name | None = None,
-        index: RelatednessIndex | Name | None = None,
+        index: Indexes = None,
         *,
         settings: Name | None = None,
         backward_model: Name | None = None,
@@ -123,7 +135,7 @@ class Responder:
         trust_remote_code: bool = False,
         **options: Any,
     ) -> Self:
-        """Load a model and an index, or the default ones. `plain=True` is the model alone.
+        """Load a model and an index or several, or the default ones. `plain=True` is the model alone.
 
         `settings` is what `hf-relatedness tune` saved; anything given beside it takes precedence. If `model` is a
         style, `style_strength` is as for `in_style`. The model goes to the accelerator if there is one, in bfloat16
@@ -136,29 +148,26 @@ class Responder:
             options = Settings.from_pretrained(settings).under(options)
         model, index, backward_model = (options.pop(name, None) for name in ("model", "index", "backward_model"))
         _check_settings(**{name: options[name] for name in options.keys() & signature(_check_settings).parameters})
-        name = DEFAULT_MODEL if model is None else os.fspath(model)
-        engine = runtime_for(name, runtime)
-        if not (plain or index is None or isinstance(index, RelatednessIndex)):
-            index = RelatednessIndex.from_pretrained(index)
+        strategy = STRATEGIES[given] if isinstance(given := options.get("strategy"), str) else given
+        needs_transformers = bool(dtype or backward_model or (strategy and Runtime.lacking(strategy)))
+        name = default_model(runtime, device, needs_transformers) if model is None else os.fspath(model)
+        engine, indexes = runtime_for(name, runtime), None if plain else opened(index)
         where: dict[str, Any] = {"device": device, "dtype": dtype, "trust_remote_code": trust_remote_code}
         loaded = load_runtime(engine, name, style_strength, context_size, **where)
         if plain:
             return cls(loaded, loaded.tokenizer, None, **options)
         if backward_model is not None:
             options["backward"] = load_styled(os.fspath(backward_model), **where)
-        if not isinstance(index, RelatednessIndex):
-            device = device if engine == "transformers" else "cpu"  # another engine may have filled the accelerator
-            index = RelatednessIndex.from_encoder(language=language_of(loaded.tokenizer), device=device)
+        device = device if engine == "transformers" else "cpu"  # another engine may have filled the accelerator
+        kind = language_of(loaded.tokenizer), bool(loaded.tokenizer.chat_template)
+        index = load_index(indexes, *kind, lambda own: RelatednessIndex.from_encoder(language=own, device=device))
         return cls(loaded, loaded.tokenizer, index, **options)
-
-    @property
-    def usual_preset(self) -> str:
-        """The name of the strategy that it would have if none were given."""
-        return usual_preset(self.runtime.traits, self.tokenizer, self.form, self.runtime.has_unconditional_pass)
 
     def warm_up(self) -> None:
         """Do now what the first requests would wait for: build the tokenizer's tables, and spell the index's words."""
-        self.changed(max_new_tokens=1).reply([""])
+        self.changed(max_new_tokens=1).reply(["My dog is ill."])
+        if self.strategy.chooses_sentences and self.index:
+            Rater.loaded()
         if self.index:
             spell_ahead(self.index.words, self.tokenizer, self.index.language)
 
@@ -223,9 +232,26 @@ class Responder:
         self, requests: Sequence[Request], *, seed: int | None = None, remember_as: Hashable = None
     ) -> list[Job]:
         """`answer`, for a server's loop: it does not wait for an engine that `runtime.step()` takes further."""
+        seeds, later = random.Random(seed), list[Job]()
+
+        def submit(parts: list[Job]) -> None:
+            with self.runtime.submitting:
+                self.runtime.submit(
+                    parts, None if seed is None else seeds.getrandbits(31), self.batch_size, remember_as
+                )
+
+        go_on = submit if self.runtime.batches_continuously else later.extend  # the others are inside a `submit`
         with self.runtime.submitting:
             jobs = self._writer.jobs(requests)
-            self.runtime.submit(jobs, seed, self.batch_size, remember_as)
+            parts = [
+                part
+                for job, own in zip(jobs, requests, strict=True)
+                for part in self._writer.first_parts(job, own, go_on)
+            ]
+            self.runtime.submit(parts, seed, self.batch_size, remember_as)
+            while parts := later[:]:
+                later.clear()
+                submit(parts)
         return jobs
 
     def processors(self, utterances: History | Sequence[History | Chat]) -> LogitsProcessorList:
@@ -242,12 +268,19 @@ class Responder:
         """
         chat = from_messages(utterance)
         with self.runtime.submitting:
-            (plan,), tokens = self._planner.plans([chat]), self._prompter.encode_reply(reply)
+            (plan,), tokens = self._planner.plans([chat], with_facts=True), self._prompter.encode_reply(reply)
         if not (self.index and plan.alpha) or (plan.may_decline and self._writer.is_refusal(plan, tokens)):
             return []
         return Subjects(self.index.in_form(self.form), self.form, self.preferences).explain(
             chat.messages, reply, plan.related
         )
+
+    def facts(self, utterance: History) -> list[Fact]:
+        """The edges of the user's graph that the model is given for its reply. `utterance` is as for `explain`."""
+        if not (self.index and self.index.has_facts):
+            return []
+        with self.runtime.submitting:
+            return list(self._planner.plans([from_messages(utterance)], with_facts=True)[0].facts)
 
     def _write(self, requests: Sequence[Request], seed: int | None, remember_as: Hashable) -> list[list[Reply]]:
         replies, size = [], self.batch_size * _BATCHES_AT_A_TIME

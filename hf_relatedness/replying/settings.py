@@ -2,22 +2,23 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from hf_relatedness.base.defaults import DEFAULT_INDEX, SMALL_MODEL
 from hf_relatedness.base.errors import InputError, require_at_least
 from hf_relatedness.base.forms import Form, require_form
 from hf_relatedness.base.names import NOT_SHARED, Name, shareable
 from hf_relatedness.base.outputs import has_content, staged
 from hf_relatedness.base.versioned import read_object, read_versioned, versioned
-from hf_relatedness.decoding.strategies import Strategy
+from hf_relatedness.decoding.strategies import COUNTS, Strategy
 from hf_relatedness.hub import transfer
 from hf_relatedness.hub.card import Card
 
 FORMAT = "hf-relatedness-settings"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "settings.json"
 
 _NUMBER = (int, float)
@@ -45,7 +46,7 @@ class Settings:
     """None stands for the default."""
 
     model: str | None = None
-    index: str | None = None
+    index: str | list[str] | None = None
     backward_model: str | None = None
     system: str | None = None
     form: Form = "default"
@@ -55,7 +56,8 @@ class Settings:
     def __post_init__(self) -> None:
         require_form(self.form)
         require_at_least("alpha", 0 if self.alpha is None else self.alpha, 0)
-        if not all(isinstance(getattr(self, name), str | None) for name in (*_NAMES, "system")):
+        indexes = self.index if isinstance(self.index, list) else [self.index]
+        if not all(isinstance(own, str | None) for own in (self.model, *indexes, self.backward_model, self.system)):
             raise InputError("models, the index and the system prompt must be text")
         require_storable(self.strategy)
 
@@ -67,12 +69,13 @@ class Settings:
         path, content = settings_file(Path(path)), asdict(self)
         if has_content(path) and not (overwrite or holds_settings(path)):
             raise InputError(f"{path} exists, and holds no settings; use overwrite=True to replace it")
-        for name in _NAMES:
-            if content[name] is not None and Path(content[name]).exists():
-                way = os.path.relpath(Path(content[name]).resolve(), path.resolve().parent)
-                content[name] = f"./{Path(way).as_posix()}"
+
+        def from_there(name: str) -> str:
+            way = os.path.relpath(Path(name).resolve(), path.resolve().parent)
+            return f"./{Path(way).as_posix()}" if name != DEFAULT_INDEX and Path(name).exists() else name
+
         with staged(path) as draft:
-            draft.write_bytes(versioned(FORMAT, FORMAT_VERSION, content))
+            draft.write_bytes(versioned(FORMAT, FORMAT_VERSION, _renamed(content, from_there)))
 
     def push_to_hub(
         self,
@@ -86,9 +89,7 @@ class Settings:
 
         A model or an index that is a local folder is neither sent nor named, so whoever loads them must give it.
         """
-        content = asdict(self) | {name: shareable(own) for name in _NAMES if (own := vars(self)[name])}
-        lacking = [name for name in _NAMES if content[name] == NOT_SHARED]
-        if lacking:
+        if lacking := _not_shared(content := _renamed(asdict(self), shareable)):
             warnings.warn(f"the settings' {' and '.join(lacking)} stay local; their users must give them", stacklevel=2)
         card = Card(
             "Tuned settings for steering a chat model toward the subject of a message.",
@@ -110,11 +111,14 @@ class Settings:
         path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
         if not path.is_file():
             raise InputError(f"no such settings file: {path}; see `hf-relatedness tune`")
+
+        def from_here(name: str) -> str:
+            return os.path.normpath(path.resolve().parent / name) if name.startswith("./") else name
+
         try:
-            content = read_versioned(path, FORMAT, FORMAT_VERSION, "tune")
-            for name in _NAMES:
-                if str(content.get(name)).startswith("./"):
-                    content[name] = os.path.normpath(path.resolve().parent / content[name])
+            content = _renamed(read_versioned(path, FORMAT, FORMAT_VERSION, "tune"), from_here)
+            if read_object(path)["format_version"] == 1:  # they were tuned on what was then the default
+                content["model"] = content.get("model") or SMALL_MODEL
             return cls(strategy=Strategy(**content.pop("strategy", {})), **content)
         except (AttributeError, RecursionError, TypeError, ValueError) as error:
             raise InputError(f"cannot use the settings in {path}: {error}") from error
@@ -124,9 +128,20 @@ class Settings:
         own = {name: value for name, value in vars(self).items() if value is not None}
         if "strength" in given or given.get("form", self.form) != self.form:  # alpha means another thing in each form
             own.pop("alpha", None)
-        if lacking := [name for name in _NAMES if (own | given).get(name) == NOT_SHARED]:
+        if lacking := _not_shared(own | given):
             raise InputError(f"the settings' {lacking[0]} was not shared; give it as --{lacking[0].replace('_', '-')}")
         return own | given
+
+
+def _renamed(content: dict[str, Any], rename: Callable[[str], str]) -> dict[str, Any]:
+    def renamed(own: Any) -> Any:
+        return list(map(renamed, own)) if isinstance(own, list) else rename(own) if isinstance(own, str) else own
+
+    return content | {name: renamed(content[name]) for name in _NAMES if name in content}
+
+
+def _not_shared(content: dict[str, Any]) -> list[str]:
+    return [name for name in _NAMES if NOT_SHARED in (own if isinstance(own := content.get(name), list) else [own])]
 
 
 def settings_file(path: Path) -> Path:
@@ -147,5 +162,5 @@ def require_storable(strategy: Strategy) -> None:
     for name, value in strategy.generation.items():
         if type(value) not in GENERATION_TYPES.get(name, ()):
             raise InputError(f"settings cannot hold {name}={value!r:.40}, only {', '.join(GENERATION_TYPES)}")
-    if not all(type(count) is int for count in (strategy.samples, strategy.groups)):
-        raise InputError("samples and groups must be whole numbers")
+    if not all(type(count) is int for count in (getattr(strategy, name) for name in COUNTS)):
+        raise InputError(f"{', '.join(COUNTS)} must be whole numbers")

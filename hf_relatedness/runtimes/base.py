@@ -28,12 +28,15 @@ class Job:
     stopped: threading.Event
     on_token: Callable[[list[int], bool], object] | None  # gets the tokens so far, and whether they are all
     on_end: Callable[[list[list[int]]], Any]  # gets the candidates, and makes the result of them
+    whole: "Job | None" = None  # the job of which it writes a part
+    is_complete: Callable[[list[int]], bool] | None = None  # whether these tokens are all of that part
     result: Future[Any] = field(default_factory=Future)
     _candidates: list[list[int]] = field(default_factory=list)
 
     def advance(self, tokens: list[int]) -> bool:
         """Call with a candidate's tokens after each new one. True if that was its last."""
-        if tokens[-1] in self.stops or len(tokens) >= self.limit or self.is_unwanted:
+        is_complete = tokens[-1] in self.stops or (self.is_complete and self.is_complete(tokens))
+        if is_complete or len(tokens) >= self.limit or self.is_unwanted:
             self.finish(tokens)
             return True
         self._tell(self.on_token, tokens, False)
@@ -48,10 +51,12 @@ class Job:
     def fail(self, error: BaseException) -> None:
         if not self.result.done():
             self.result.set_exception(error)
+            if self.whole:
+                self.whole.fail(error)
 
     @property
     def is_unwanted(self) -> bool:
-        return self.stopped.is_set() or self.result.done()
+        return self.stopped.is_set() or self.result.done() or bool(self.whole and self.whole.is_unwanted)
 
     def _tell(self, listener: Callable[..., object] | None, *news: Any) -> None:
         try:
@@ -113,15 +118,19 @@ class Runtime(ABC):
     def batch_size(self, strategy: Strategy) -> int:
         return 32
 
-    def require(self, strategy: Strategy) -> None:
-        """Refuse what the engine cannot run. All but transformers write each candidate by itself."""
+    @classmethod
+    def lacking(cls, strategy: Strategy) -> str | None:
+        """What it needs of an engine that writes each candidate by itself, as all but transformers do."""
         needs = {
             "beam search": strategy.beams > 1 or strategy.groups > 1,
             "the likelihood of a given text": strategy.rerank == "mmi-bidi",
-            "a second pass for the anti-LM": strategy.anti_lm and not self.has_unconditional_pass,
+            "a second pass for the anti-LM": strategy.anti_lm and not cls.has_unconditional_pass,
             **{f"generate()'s {name}": True for name in strategy.generation if name not in (*_SAMPLING, "num_beams")},
         }
-        if lacking := next((need for need, is_needed in needs.items() if is_needed), None):
+        return next((need for need, is_needed in needs.items() if is_needed), None)
+
+    def require(self, strategy: Strategy) -> None:
+        if lacking := self.lacking(strategy):
             name = next((name for name, preset in STRATEGIES.items() if preset == strategy), "that was given")
             raise InputError(
                 f"the strategy {name} needs {lacking}, which the runtime {self.name} lacks; "

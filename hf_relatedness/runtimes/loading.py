@@ -21,8 +21,12 @@ def runtime_for(model: str, runtime: str | None) -> str:
     return runtime
 
 
+def has_engine(runtime: str) -> bool:
+    return runtime not in _MODULES or bool(find_spec(_MODULES[runtime]))
+
+
 def require_engine(runtime: str) -> None:
-    if runtime in _MODULES and not find_spec(_MODULES[runtime]):
+    if not has_engine(runtime):
         package = "llama-cpp-python" if runtime == "llama-cpp" else runtime
         raise InputError(f'the runtime {runtime} needs the "{runtime}" extra: pip install {package}')
 

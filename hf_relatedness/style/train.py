@@ -12,7 +12,7 @@ import torch
 from transformers import set_seed
 
 from hf_relatedness.base import terminal
-from hf_relatedness.base.defaults import DEFAULT_MODEL
+from hf_relatedness.base.defaults import SMALL_MODEL
 from hf_relatedness.base.errors import InputError
 from hf_relatedness.base.names import Name
 from hf_relatedness.base.versioned import read_object
@@ -20,6 +20,7 @@ from hf_relatedness.data.dialogue import PairSource, public_name
 from hf_relatedness.data.speaker import read_speaker
 from hf_relatedness.data.turns import Pairs
 from hf_relatedness.index.base import RelatednessIndex
+from hf_relatedness.index.loading import Indexes, load_index
 from hf_relatedness.models.added_words.change import add_words, swap_words
 from hf_relatedness.models.added_words.choice import has_whole_words
 from hf_relatedness.models.added_words.rows import is_tied, row_count
@@ -59,7 +60,7 @@ def train_style(
     settings: StyleSettings | None = None,
     *,
     speaker: str | None = None,
-    index: RelatednessIndex | Name | None = None,
+    index: Indexes = None,
     system: str | None = None,
     language: str | None = None,
     data_name: str | None = None,
@@ -81,7 +82,7 @@ def train_style(
         merge: whether a LoRA style is also saved as a whole model.
         compare: whether to end with replies from before and after, and their scores.
     """
-    name = os.fspath(model or DEFAULT_MODEL)
+    name = os.fspath(model or SMALL_MODEL)
     name = str(Path(name).resolve()) if Path(name).is_dir() else name
     if Path(output).resolve() == Path(name):
         raise InputError(f"{output} is the base model; choose another folder")
@@ -99,7 +100,7 @@ def train_style(
         if not (settings.cues or any(utterance for utterance, _ in pairs)):
             raise InputError("with only the speaker's lines there is nothing to reply to; give pairs, or use cues")
         if settings.cues or compare:
-            index = _index(index, language)
+            index = load_index(index, language, False, _default_index)
 
         set_seed(settings.seed)
         device, mixed = launched_device(), is_mixed(settings.mixed_precision)
@@ -175,10 +176,8 @@ def _is_style(folder: Path) -> bool:
     return read_object(folder / FILE_NAME).get("format") == FORMAT
 
 
-def _index(index: RelatednessIndex | Name | None, language: str) -> RelatednessIndex:
-    if index is None:
-        return RelatednessIndex.from_encoder(language=language, device=launched_device())
-    return index if isinstance(index, RelatednessIndex) else RelatednessIndex.from_pretrained(index)
+def _default_index(language: str) -> RelatednessIndex:
+    return RelatednessIndex.from_encoder(language=language, device=launched_device())
 
 
 def _change_vocabulary(model: Any, tokenizer: Any, pairs: Pairs, settings: StyleSettings) -> tuple[Any, dict[str, int]]:

@@ -21,6 +21,8 @@ DEFAULT_SYSTEM = "You are a friendly person having a casual chat. React to what 
 # In the config of a style's tokenizer: the system prompt that it was trained under, its language, and its strategy.
 OWN_SYSTEM, OWN_LANGUAGE, OWN_STRATEGY = "system_prompt", "reply_language", "reply_strategy"
 
+SMALL_WIDTH = 1_280  # of a model's states, up to about a billion parameters
+
 _T5_INSTRUCTION = "Write the next line of this conversation."
 _UNSTATED = 1_000_000  # tokenizers with no limit claim an enormous one
 _MOST_CHARACTERS_A_TOKEN = 32
@@ -35,15 +37,21 @@ class ModelTraits(NamedTuple):
     is_encoder_decoder: bool = False
     is_t5: bool = False
     reply_start: Sequence[int] = ()
+    is_small: bool = False  # so that several candidates cost little time
 
     @staticmethod
     def of(model: Any) -> "ModelTraits":
         """A transformers model's."""
-        config, ends = model.config, model.generation_config.eos_token_id
+        ends = model.generation_config.eos_token_id
         forced = getattr(model.generation_config, "forced_bos_token_id", None)  # BART's
-        window = getattr(config.get_text_config(), "max_position_embeddings", None)
         endings, start = ([own] if isinstance(own, int) else own or [] for own in (ends, forced))
-        return ModelTraits(window, endings, config.is_encoder_decoder, "t5" in config.model_type, start)
+        return ModelTraits.from_config(model.config)._replace(endings=endings, reply_start=start)
+
+    @staticmethod
+    def from_config(config: Any) -> "ModelTraits":
+        sizes = config.get_text_config()
+        window, width = getattr(sizes, "max_position_embeddings", None), getattr(sizes, "hidden_size", 0)
+        return ModelTraits(window, (), config.is_encoder_decoder, "t5" in config.model_type, (), width <= SMALL_WIDTH)
 
     def within(self, window: int | None) -> "ModelTraits":
         return self._replace(window=min(filter(None, (self.window, window)), default=None))

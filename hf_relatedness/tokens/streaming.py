@@ -25,8 +25,16 @@ class ReplyStreamer(TextStreamer):
         if new and (self._passed or is_last or not self._reasoning.could_open(new)):
             self.put(np.array(new))  # type: ignore[no-untyped-call]
             self._passed = len(tokens)
+            self._show_a_finished_sentence()
         if is_last:
             self.end()  # type: ignore[no-untyped-call]
+
+    def _show_a_finished_sentence(self) -> None:
+        """The base class holds a word back until the next begins, and that may be a while in being chosen."""
+        text = str(self.tokenizer.decode(self.token_cache, skip_special_tokens=True))
+        if text.endswith((".", "!", "?")):
+            self.on_finalized_text(text[self.print_len :])
+            self.print_len = len(text)
 
     def on_finalized_text(self, text: str, stream_end: bool = False) -> None:
         text = text.lstrip() if self._held_space is None else self._held_space + text

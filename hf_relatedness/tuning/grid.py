@@ -11,8 +11,8 @@ from hf_relatedness.decoding.strategies import STRATEGIES, Strategy
 
 _ALPHAS = {"default": (1.5, 3, 4.5, 6, 8), "paper": (0.025, 0.05, 0.1, 0.2, 0.4)}
 _OF_GENERATION = ("temperature", "top_k", "top_p", "num_beams", "length_penalty")
-_WHOLE = ("top_k", "num_beams", "groups")
-VARIABLE = (*_OF_GENERATION, "anti_lm_weight", "backward_weight", "groups", "diversity_penalty")
+_WHOLE = ("top_k", "num_beams", "groups", "opening_branches", "branches")
+VARIABLE = (*_OF_GENERATION, "anti_lm_weight", "backward_weight", "groups", "diversity_penalty", *_WHOLE[-2:])
 
 
 class Point(NamedTuple):
@@ -64,6 +64,8 @@ def _has(strategy: Strategy, setting: str) -> bool:
         "backward_weight": strategy.rerank == "mmi-bidi",
         "groups": is_grouped,
         "diversity_penalty": is_grouped,
+        "opening_branches": strategy.chooses_sentences,
+        "branches": strategy.chooses_sentences,
     }.get(setting, False)
 
 

@@ -1,4 +1,4 @@
-"""Reply under each setting, and keep the most relevant that stays within the limits."""
+"""Reply under each setting, and keep the best that stays within the limits."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -9,6 +9,7 @@ from hf_relatedness.base.errors import InputError, require_at_least, require_one
 from hf_relatedness.metrics.names import RELEVANCE
 from hf_relatedness.metrics.report import Report
 from hf_relatedness.metrics.scorer import Scorer
+from hf_relatedness.rater.model import LANGUAGE as RATED_LANGUAGE
 from hf_relatedness.replying.responder import Responder
 from hf_relatedness.tuning.grid import Point, grid
 from hf_relatedness.tuning.limits import Limits
@@ -39,12 +40,16 @@ class Tuning:
     is_held_out: bool  # whether that report is of other utterances than the search saw
 
 
+def usual_relevance(responder: Responder) -> str:
+    return "quality" if responder.index and responder.index.language == RATED_LANGUAGE else "on-topic"
+
+
 def tune(
     responder: Responder,
     utterances: Sequence[str],
     points: Sequence[Point] | None = None,
     *,
-    relevance: str = "on-topic",
+    relevance: str | None = None,
     limits: Limits | None = None,
     count: int = 200,
     seed: int = 0,
@@ -56,7 +61,7 @@ def tune(
     The baseline is the model alone under greedy search. `scoring` are keywords of `Scorer`.
     """
     require_texts("utterances", utterances)
-    require_one_of("relevance", relevance, sorted(RELEVANCE))
+    require_one_of("relevance", relevance := relevance or usual_relevance(responder), sorted(RELEVANCE))
     require_at_least("count", count, FEWEST_UTTERANCES)
     if responder.index is None:
         raise InputError("a responder with no index has nothing to tune")
@@ -64,7 +69,7 @@ def tune(
     if len(drawn) < FEWEST_UTTERANCES:
         raise InputError("tuning needs different utterances, and a few hundred to be reliable")
     random.Random(seed).shuffle(drawn)
-    searched, held_out, limits = drawn[:count], drawn[count : 2 * count], limits or Limits()
+    searched, held_out, limits = drawn[:count], drawn[count : 2 * count], limits or Limits.usual_for(relevance)
 
     device = getattr(responder.model, "device", "cpu")  # another engine may have filled the accelerator
     usual: dict[str, Any] = {"index": responder.index, "language": responder.index.language, "device": device}

@@ -4,6 +4,7 @@ import pytest
 
 from hf_relatedness import InputError
 from hf_relatedness.hub.gguf_files import locate_gguf
+from hf_relatedness.replying.default_model import default_model
 from hf_relatedness.runtimes import loading
 from hf_relatedness.runtimes.vllm.settings import asks_for_steering, options_in
 
@@ -76,3 +77,19 @@ def test_a_vllm_request_asks_by_name():
 def test_a_bad_vllm_request_is_refused_before_the_engine_sees_it(arguments):
     with pytest.raises(InputError):
         options_in(arguments)
+
+
+@pytest.mark.parametrize(
+    ("has_engine", "given", "size"),
+    [
+        (True, (None, "cpu", False), "1.7B-Instruct:Q4_K_M"),
+        (True, (None, "cpu", True), "360M-Instruct"),
+        (True, ("transformers", "cpu", False), "360M-Instruct"),
+        (True, (None, "cuda", False), "1.7B-Instruct"),
+        (False, (None, "cpu", False), "360M-Instruct"),
+    ],
+)
+def test_the_default_model_is_the_largest_that_is_quick_enough(has_engine, given, size, monkeypatch, capsys):
+    monkeypatch.setattr(loading, "find_spec", lambda _: has_engine)
+    assert default_model(*given) == f"HuggingFaceTB/SmolLM2-{size}"
+    assert ("pip install llama-cpp-python" in capsys.readouterr().err) != has_engine

@@ -32,7 +32,8 @@ REFUSED["vllm"] = REFUSED["llama-cpp"] | {"mmi-antilm", "light-antilm", "varied-
 
 @pytest.fixture(scope="module")
 def responder(engine):
-    return Responder.from_pretrained(MODEL, runtime=engine, dtype="float32", max_new_tokens=12, context_size=512)
+    settings = {"strategy": Strategy(opening_branches=2, branches=2), "max_new_tokens": 12, "context_size": 512}
+    return Responder.from_pretrained(MODEL, runtime=engine, dtype="float32", **settings)
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +75,7 @@ def test_each_request_streams_and_ends_by_itself(responder):
     pieces = []
     requests = [Request(CHAT[:1], on_text=pieces.append), Request(CHAT[:1], max_new_tokens=3), Request(CHAT[1:2])]
     requests[2].on_text = lambda _: requests[2].stopped.set()
-    whole, cut, stopped = responder.answer(requests)
+    whole, cut, stopped = responder.changed(strategy="best-ending").answer(requests)
     assert "".join(pieces) == whole.text
     assert len(pieces) > 2
     assert (cut.tokens, cut.is_whole, whole.text.startswith(cut.text)) == (3, False, True)
@@ -123,7 +124,7 @@ def test_a_callback_that_asks_for_a_reply_gets_one_or_an_error(responder):
 
 
 def test_a_fault_in_the_steering_is_an_error_and_no_reply(responder, monkeypatch):
-    monkeypatch.setattr(Planner, "plans", lambda *_: [Plan(short_reply=1, endings=[10**9])])
+    monkeypatch.setattr(Planner, "plans", lambda *_, **__: [Plan(short_reply=1, endings=[10**9])])
     with pytest.raises((IndexError, EngineError), match="out of bounds"):
         responder.reply(CHAT[:1])
 
@@ -162,7 +163,7 @@ def test_it_can_be_tuned(responder):
 
 
 def test_reply_resumes_after_its_engine_fails(responder, tmp_path, monkeypatch, capsys):
-    short, batches = responder.changed(max_new_tokens=2, batch_size=1), []
+    short, batches = responder.changed(max_new_tokens=2, batch_size=1, strategy="greedy"), []
 
     def submit(*given, usual=responder.runtime.submit):
         batches.append(len(given[0]))

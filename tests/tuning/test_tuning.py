@@ -67,7 +67,7 @@ def test_limits_by_hand():
         ("--alphas 1,x", "numbers between commas"),
         ("--alphas -1", "alpha must be"),
         ("--strategies best", "strategy must be one of"),
-        ("--vary top_k=3", "no strategy among light-antilm has a top_k"),
+        ("--vary top_k=3", "no strategy among light-antilm, best-ending has a top_k"),
         ("--strategies top-p --vary top_p=2", "top_p cannot be 2"),
         ("--max-echo -1", "limit on echo"),
         ("--relevance pmi", "cannot tune for pmi: there is no index built from a corpus"),
@@ -99,10 +99,28 @@ def test_format_1_opens():
     assert Settings.load(tiny.STORED / "settings-1") == Settings("a/b", index, None, "Chat.", "paper", 0.2, strategy)
 
 
+def test_format_1_keeps_the_default_model_that_it_was_tuned_on(tmp_path):
+    content = json.loads((tiny.STORED / "settings-1/settings.json").read_text())
+    (tmp_path / "settings.json").write_text(json.dumps(content | {"model": None}))
+    assert Settings.load(tmp_path).model == "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def test_format_2_opens():
+    indexes, strategy = [str(tiny.STORED.resolve() / "pairs-1"), "default"], Strategy(opening_branches=2, branches=3)
+    assert Settings.load(tiny.STORED / "settings-2") == Settings(index=indexes, alpha=4.5, strategy=strategy)
+
+
+def test_quality_is_what_is_tuned_by_default_and_needs_no_limits(run):
+    assert run(f"{TUNE.replace('--relevance ent', '')} --count 4 --alphas 9 --output tuned")[0] == 0
+    record = json.loads(Path("tuned/trials.json").read_text())
+    assert record["best"] == max(record["trials"], key=lambda name: record["trials"][name]["quality"])
+    assert set(record["limits"].values()) == {None}
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2}, "newer format"),
+        ({"format_version": 3}, "newer format"),
         ({"format": None}, "not a file that"),
         ({"alpha": "high"}, "cannot use the settings"),
         ({"model": 3}, "must be text"),

@@ -68,7 +68,7 @@ def write_gguf(model: Any, tokenizer: Any, name: str, path: Path, quantize: str)
         return
 
     config, architecture = model.config, gguf.MODEL_ARCH[_ARCHITECTURES[model.config.model_type]]
-    writer = gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[architecture])
+    writer = gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[architecture], use_temp_file=True)
     writer.add_name(shown(name))
     writer.add_file_type(gguf.LlamaFileType["ALL_F32" if quantize == "f32" else f"MOSTLY_{quantize.upper()}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)

@@ -19,6 +19,11 @@ MOST_SLOTS = 64
 
 _FEWEST_SLOTS = 8  # idle ones keep their conversations; each costs every step a little attention
 _PROMPT_END = 5  # tokens by which a template may write a past turn differently from the present one
+# By the type of the weights. Beside those of under eight bits the cache has eight, if the size of a head allows it.
+_CACHE_TYPES = {str(llama.LLAMA_FTYPE_ALL_F32): [llama.GGML_TYPE_F32]} | {
+    str(getattr(llama, f"LLAMA_FTYPE_MOSTLY_{name}")): [llama.GGML_TYPE_F16] for name in ("F16", "BF16", "Q8_0")
+}
+_SMALL_CACHE = [llama.GGML_TYPE_Q8_0, llama.GGML_TYPE_F16]
 
 
 class Model:
@@ -27,6 +32,7 @@ class Model:
         llama.llama_backend_init()
         options = llama.llama_model_default_params()
         options.n_gpu_layers = 0 if on_cpu else options.n_gpu_layers
+        options.load_mode = llama.LLAMA_LOAD_MODE_NONE  # it repacks most weights, so a mapped file would count twice
         self.model = llama.llama_model_load_from_file(bytes(path), options)
         if not self.model:
             raise InputError(
@@ -53,15 +59,17 @@ class Feed(NamedTuple):
 
 
 class Context:
-    def __init__(self, model: Model, size: int, is_float32: bool) -> None:
+    def __init__(self, model: Model, size: int, file_type: str | None) -> None:
         options = llama.llama_context_default_params()
         options.n_ctx = options.n_batch = self.size = size
         options.n_seq_max, options.kv_unified = MOST_SLOTS, True
         options.n_threads = options.n_threads_batch = torch.get_num_threads()  # llama-cpp-python's own is half of them
-        if is_float32:
-            options.type_k = options.type_v = llama.GGML_TYPE_F32
-        self._context = llama.llama_init_from_model(model.model, options)
-        if not self._context:
+        for kind in _CACHE_TYPES.get(str(file_type), _SMALL_CACHE):
+            options.type_k = options.type_v = kind
+            if context := llama.llama_init_from_model(model.model, options):
+                self._context = context
+                break
+        else:
             raise InputError(f"llama.cpp cannot make a context of {size:,} tokens; try a smaller --context-size")
         self._batch = llama.llama_batch_init(size, 0, 1)
         weakref.finalize(self, _free, self._context, self._batch, model).atexit = False
@@ -76,9 +84,11 @@ class Context:
     def acquire(self, prompt: Sequence[int]) -> Slot:
         """A slot that holds as much of `prompt` as any does, short of its last token."""
         known = {slot: common_length(slot.held, prompt[:-1]) * self.can_share for slot in self._slots}
-        best = max(known, key=lambda slot: (known[slot], slot in self._idle), default=None)
-        if best in self._idle and known[best] >= best.prompt_length - _PROMPT_END:  # its conversation goes on
-            self._idle.remove(slot := best)
+        best = max(known, key=known.__getitem__, default=None)
+        if own := [
+            slot for slot in self._idle if known[slot] >= slot.prompt_length - _PROMPT_END
+        ]:  # its conversation's
+            self._idle.remove(slot := max(own, key=known.__getitem__))
         elif self._idle and len(self._slots) >= _FEWEST_SLOTS:
             slot = self._idle.pop(0)
         else:

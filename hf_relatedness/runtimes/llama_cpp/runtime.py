@@ -16,7 +16,7 @@ from hf_relatedness.decoding.draft import Draft
 from hf_relatedness.decoding.scores import Scores
 from hf_relatedness.decoding.steering import Steering, steer
 from hf_relatedness.hub.gguf_files import locate_gguf, names_gguf
-from hf_relatedness.models.gguf.conversion import cached_gguf
+from hf_relatedness.models.gguf.conversion import cached_gguf, require_quantisation
 from hf_relatedness.runtimes.base import Job, Runtime
 from hf_relatedness.runtimes.llama_cpp.context import MOST_SLOTS, Context, Feed, Model, Slot
 from hf_relatedness.runtimes.llama_cpp.tokenizer import GgufTokenizer
@@ -44,8 +44,8 @@ class LlamaCppRuntime(Runtime):
     def __init__(self, name: str, model: Model, context_size: int) -> None:
         tokenizer = GgufTokenizer(model)
         super().__init__(name, tokenizer, tokenizer.traits.within(context_size))
-        is_float32 = tokenizer.metadata("general.file_type") == str(llama.LLAMA_FTYPE_ALL_F32)
-        self._context = Context(model, (self.traits.window or context_size) + _SPARE_TOKENS, is_float32)
+        file_type = tokenizer.metadata("general.file_type")
+        self._context = Context(model, (self.traits.window or context_size) + _SPARE_TOKENS, file_type)
         self._waiting: deque[_Row] = deque()
         self._running: list[_Row] = []
         self._batch_size = self._room = MOST_SLOTS // 2  # rows; the room shrinks while the cache is full
@@ -54,12 +54,12 @@ class LlamaCppRuntime(Runtime):
     def load(cls, name: str, style_strength: float, context_size: int | None, **where: Any) -> Self:
         """A model that is not GGUF is converted once."""
         dtype = where.get("dtype") and str(where["dtype"]).removeprefix("torch.")
-        if not names_gguf(name):
-            path = cached_gguf(name, _QUANTISATIONS.get(dtype, "f16"), style_strength, where["trust_remote_code"])
+        source, _, tag = name.partition(":") if names_gguf(name) else (name, "", _QUANTISATIONS.get(dtype, "f16"))
+        if not (names_gguf(name) and (path := locate_gguf(name))):
+            require_quantisation(tag.lower())
+            path = cached_gguf(source, tag.lower(), style_strength, where["trust_remote_code"])
         elif style_strength != 1:
             raise InputError("a GGUF file has one strength of its style; give --style-strength to `export gguf`")
-        else:
-            path = locate_gguf(name)
         return cls(name, Model(path, str(where.get("device")) == "cpu"), context_size or DEFAULT_CONTEXT_SIZE)
 
     @property
@@ -94,9 +94,11 @@ class LlamaCppRuntime(Runtime):
             row.job.finish(list(row.draft.written))
         while self._waiting and self._waiting[0].job.is_unwanted:
             (row := self._waiting.popleft()).job.finish(list(row.draft.written))
-        is_reading = any(row.slot and len(row.slot.held) < len(row.job.prompt) for row in self._running)
-        if self._waiting and not is_reading and len(self._running) < min(self._room, self._batch_size):
-            self._running.append(self._waiting.popleft())
+        while self._waiting and len(self._running) < min(self._room, self._batch_size):
+            if any(len(row.slot.held) + 1 < len(row.job.prompt) for row in self._running if row.slot):
+                break
+            self._running.append(row := self._waiting.popleft())
+            row.slot = self._context.acquire([*row.job.prompt, *row.draft.written])
 
     def _advance(self) -> None:
         feeds = {row: self._feeds(row) for row in self._running}
@@ -122,7 +124,8 @@ class LlamaCppRuntime(Runtime):
         """Its own, and the anti-LM's if that is wanted. The latter starts once it can share their system prompt."""
         draft, context = row.draft, self._context
         tokens, unconditional = [*row.job.prompt, *draft.written], [*draft.plan.unconditional_prompt, *draft.tokens]
-        slot = row.slot = row.slot or context.acquire(tokens)
+        slot = row.slot
+        assert slot is not None
         if row.unconditional_slot and not (draft.needs_unconditional and draft.tokens):  # a closing tag starts anew
             context.release(row.unconditional_slot)
             row.unconditional_slot = None

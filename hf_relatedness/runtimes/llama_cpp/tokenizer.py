@@ -9,7 +9,7 @@ from jinja2 import TemplateError
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from hf_relatedness.models.gguf.vocabulary import OWN_KEY
-from hf_relatedness.tokens.prompts import OWN_LANGUAGE, OWN_STRATEGY, OWN_SYSTEM, ModelTraits
+from hf_relatedness.tokens.prompts import OWN_LANGUAGE, OWN_STRATEGY, OWN_SYSTEM, SMALL_WIDTH, ModelTraits
 
 _SPECIAL = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN | llama.LLAMA_TOKEN_ATTR_UNUSED
 
@@ -31,7 +31,8 @@ class GgufTokenizer:
         ends = llama.llama_vocab_bos(vocab), llama.llama_vocab_eos(vocab)
         self.bos_token_id, self.eos_token_id = (token if token >= 0 else None for token in ends)
         endings = [token for token in tokens if llama.llama_vocab_is_eog(vocab, token)]
-        self.traits = ModelTraits(llama.llama_model_n_ctx_train(owner.model), endings)
+        is_small = llama.llama_model_n_embd(owner.model) <= SMALL_WIDTH
+        self.traits = ModelTraits(llama.llama_model_n_ctx_train(owner.model), endings, is_small=is_small)
 
         own = {name: self.metadata(OWN_KEY + name) for name in (OWN_LANGUAGE, OWN_STRATEGY, OWN_SYSTEM)}
         self.init_kwargs = {name: value for name, value in own.items() if value is not None}

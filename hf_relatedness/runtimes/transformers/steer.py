@@ -1,4 +1,4 @@
-"""`steer`: the whole default steering, as one argument of the stock `generate()` or `pipeline()`."""
+"""`steer`: the token-level steering, as one argument of the stock `generate()` or `pipeline()`."""
 
 import math
 from collections.abc import Sequence
@@ -11,14 +11,13 @@ from torch import Tensor
 from transformers import LogitsProcessorList
 
 from hf_relatedness.base.errors import InputError
-from hf_relatedness.base.names import Name
 from hf_relatedness.decoding.plan import Plan
 from hf_relatedness.decoding.planner import Planner, usual_planner
 from hf_relatedness.decoding.processor import BatchScores
 from hf_relatedness.decoding.run_tracker import Ids
 from hf_relatedness.decoding.steering import Steering
 from hf_relatedness.decoding.strength import Strength
-from hf_relatedness.index.base import RelatednessIndex
+from hf_relatedness.index.loading import Indexes
 from hf_relatedness.models.raw_logits import RawLogits, unwrap
 from hf_relatedness.runtimes.transformers.plan_processor import PlanProcessor
 from hf_relatedness.text.chats import Chat, History, one_for_each_prompt
@@ -33,14 +32,14 @@ def steer(
     tokenizer: Any,
     conversations: History | Sequence[History],
     *,
-    index: RelatednessIndex | Name | None = None,
+    index: Indexes = None,
     strength: Strength | None = None,
     alpha: float | None = None,
     topics: Sequence[str] = (),
     never: Sequence[str] = (),
     allow_offensive: bool = False,
 ) -> LogitsProcessorList:
-    """The steering of a `Responder`, to pass as `logits_processor`. The keywords are as for that.
+    """The token-level steering of a `Responder`, to pass as `logits_processor`. The keywords are as for that.
 
     Args:
         conversations: for each prompt, the user's message, or the role/content messages. Each row finds its own by

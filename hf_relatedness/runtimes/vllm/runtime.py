@@ -59,8 +59,7 @@ class VllmRuntime(Runtime):
 
         is_emulated = current_platform.is_cpu() and not has_bfloat16(torch.device("cpu"))
         dtype = str(where.get("dtype") or ("float32" if is_emulated else "auto")).removeprefix("torch.")
-        window = getattr(config.get_text_config(), "max_position_embeddings", None)
-        traits = ModelTraits(window, ()).within(context_size or DEFAULT_CONTEXT_SIZE)
+        traits = ModelTraits.from_config(config).within(context_size or DEFAULT_CONTEXT_SIZE)
         options = {"max_model_len": traits.window, "dtype": dtype, "trust_remote_code": trusted}
         options |= {"load_format": "safetensors", "use_tqdm_on_load": False, "disable_log_stats": True}
         # Compiling takes minutes on a CPU, and asynchronous scheduling can hide a reply from the steering.

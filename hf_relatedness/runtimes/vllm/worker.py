@@ -68,10 +68,8 @@ class Worker:
         draft = request.draft
         if draft is None or len(draft.written) > len(request.output):
             draft = Steering(self._plan(request), self._tokenizer).start(request.prompt or ())
-        for token in request.output[len(draft.written) :]:
-            draft = draft.then(token)
-        request.draft = draft
-        return draft
+        request.draft = draft.after(request.output[len(draft.written) :])
+        return request.draft
 
     def _plan(self, request: SteeredRequest) -> Plan:
         if is_planned(request.arguments):

@@ -3,7 +3,9 @@
 Run it in the environment of `make test-engines`, with Ollama on the PATH.
 """
 
+import json
 import os
+import re
 import socket
 import statistics
 import subprocess
@@ -12,11 +14,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 import httpx
+import numpy as np
+import psutil
 from timing import COMMAND, in_turns, now, ratios, report, spread
 
 from hf_relatedness import Responder, export_gguf
+from hf_relatedness.base.defaults import DEFAULT_CONTEXT_SIZE
+from hf_relatedness.decoding.strength import STRENGTHS
 from hf_relatedness.tokens.prompts import DEFAULT_SYSTEM
 
 TOKENS = 64
@@ -82,9 +89,13 @@ def _export(bench, folder):
     return folder
 
 
-def _ollama(stack, bench):
+def _ollama(stack, bench, clients=16, context=512):
     """With a sequence for each client, where by default it has one."""
-    variables = {"OLLAMA_HOST": "127.0.0.1:PORT", "OLLAMA_NUM_PARALLEL": "16", "OLLAMA_CONTEXT_LENGTH": "512"}
+    variables = {
+        "OLLAMA_HOST": "127.0.0.1:PORT",
+        "OLLAMA_NUM_PARALLEL": str(clients),
+        "OLLAMA_CONTEXT_LENGTH": str(context),
+    }
     variables |= {"HOME": str(bench.work), "OLLAMA_NO_CLOUD": "1", "OLLAMA_KEEP_ALIVE": "1h"}
     url = stack.enter_context(_served(["ollama", "serve"], **variables))
     command = ["ollama", "create", "peer", "-f", _exported(bench) / "Modelfile"]
@@ -94,10 +105,46 @@ def _ollama(stack, bench):
 
 def llama_cpp(bench):
     with ExitStack() as stack:
-        steered, plain = _ours(stack, _exported(bench))
-        greedy, _ = _ours(stack, _exported(bench), "--strategy", "greedy")
-        rivals = {"steered": steered, "no anti-LM": greedy, "plain": plain, "Ollama": _ollama(stack, bench)}
-        _compare(bench, rivals, [(a, b) for b in ("plain", "Ollama") for a in ("steered", "no anti-LM")])
+        steered, plain = _ours(stack, _exported(bench), "--strategy", "greedy")  # a choice writes more than it shows
+        rivals = {"steered": steered, "plain": plain, "Ollama": _ollama(stack, bench)}
+        _compare(bench, rivals, [("steered", "plain"), ("steered", "Ollama")])
+
+
+def _waits(url, model, more, utterance):
+    """Seconds to a streamed reply's first word and to its end; and its words."""
+    body = {"model": model, "messages": [{"role": "user", "content": utterance}], "stream": True, **more}
+    with httpx.Client(timeout=600) as client:
+        start, first, text = now(), None, ""
+        with client.stream(
+            "POST", f"{url}/v1/chat/completions", json=body | {"temperature": 0, "max_tokens": TOKENS}
+        ) as answer:
+            for line in answer.raise_for_status().iter_lines():
+                choices = json.loads(line[5:])["choices"] if line.startswith("data: {") else []
+                text += "".join(choice["delta"].get("content") or "" for choice in choices)
+                first = first or (text.strip() and now() - start)
+        return first or 0, now() - start, len(text.split())
+
+
+def _peak_memory(word):
+    """GB, of the child processes whose command holds `word`; on Linux."""
+    children = [own for own in psutil.Process().children(recursive=True) if word in own.cmdline()[0] + own.cmdline()[1]]
+    peaks = [re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{own.pid}/status").read_text())[1] for own in children]
+    return f"{sum(map(int, peaks)) * 1024 / 1e9:.2f} GB"
+
+
+def strengths(bench):
+    """What one user waits for at each strength, beside the plain model in Ollama."""
+    with ExitStack() as stack:
+        (url, name, _), _ = _ours(stack, _exported(bench))
+        rivals = {"Ollama": _ollama(stack, bench, 1, DEFAULT_CONTEXT_SIZE)}
+        rivals |= {strength: (url, name, {"strength": strength}) for strength in STRENGTHS}
+        runs = in_turns(bench.unseen(1 + 10 * bench.rounds), *(partial(_waits, *rival) for rival in rivals.values()))
+        sums = np.array(runs)[:, 1:].reshape(len(rivals), bench.rounds, 10, 3).mean(2)  # the first request warms up
+        for rival, own in zip(rivals, sums, strict=True):
+            (first, whole, words), against = own.mean(0), (own / sums[0]).T.tolist()
+            figures = f"first word {first:.2f} s, {spread(against[0])}", f"whole {whole:.2f} s, {spread(against[1])}"
+            report(rival, *figures, f"{words:.0f} words")
+        report("Peak memory", f"ours {_peak_memory(COMMAND.name)}", f"Ollama {_peak_memory('ollama')}")
 
 
 def vllm(bench):

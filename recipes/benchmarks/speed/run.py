@@ -25,7 +25,7 @@ from hf_relatedness import Dialogues, LanguageWarning, Responder
 from hf_relatedness.base import terminal
 
 ON_A_GPU = [accelerator.gpu_enhancer, accelerator.gpu_training]
-ON_REQUEST = [engines.llama_cpp, engines.vllm, engines.agreement]
+ON_REQUEST = [engines.strengths, engines.llama_cpp, engines.vllm, engines.agreement]
 BENCHMARKS = [
     *(start_up.start_up, processors.enhancer, processors.many_words, processors.anti_lm),
     *(replies.reply, replies.whole_steering, replies.chat, replies.rerank, replies.strategies, server.serve),

@@ -4,13 +4,13 @@ import sys
 
 from timing import COMMAND, in_turns, process, ratios, report, spread, usual
 
-from hf_relatedness.base.defaults import DEFAULT_MODEL
+from hf_relatedness.base.defaults import SMALL_MODEL
 
 _RESPONDER = "from hf_relatedness import Responder; Responder.from_pretrained()"
 _LOAD = f"""
 from transformers import AutoModelForCausalLM, AutoTokenizer
-model = AutoModelForCausalLM.from_pretrained({DEFAULT_MODEL!r}, dtype="float32")
-tokenizer = AutoTokenizer.from_pretrained({DEFAULT_MODEL!r})
+model = AutoModelForCausalLM.from_pretrained({SMALL_MODEL!r}, dtype="float32")
+tokenizer = AutoTokenizer.from_pretrained({SMALL_MODEL!r})
 """
 _FIRST_TOKEN = """
 chat = [{"role": "user", "content": "My laptop died again."}]
