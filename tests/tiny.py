@@ -24,6 +24,7 @@ from hf_relatedness import (
     RelatednessIndex,
     WordTokenizer,
 )
+from hf_relatedness.decoding.strategies import STRATEGIES
 
 SPECIALS = ["<pad>", "</s>", "<unk>"]
 PAD, EOS, UNK = range(3)
@@ -130,6 +131,11 @@ def model_for(tokenizer, architecture="llama", seed=0):
     shared |= {"initializer_range": 0.25, "tie_word_embeddings": False}
     config = GPT2Config(**shared) if architecture == "gpt2" else LlamaConfig(intermediate_size=32, **shared)
     return AutoModelForCausalLM.from_config(config).eval().to(DEVICE)
+
+
+def strategies_for(model):
+    """An encoder-decoder's sentences cannot be chosen."""
+    return [name for name, own in STRATEGIES.items() if not (own.chooses_sentences and model.config.is_encoder_decoder)]
 
 
 def trained_tokenizer(more_words=()):

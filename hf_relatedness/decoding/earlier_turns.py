@@ -34,6 +34,8 @@ class EarlierTurns(Rule):
         return len(draft.tokens) if ends_sentence(draft.tokens[start:], draft.vocabulary) else start
 
     def steer(self, scores: Scores, draft: Draft, note: int) -> None:
+        if draft.is_protected(scores):  # a number or a name must stay what it was
+            return
         sentence = tuple(draft.vocabulary[token].bare for token in draft.tokens[note:])
         for token, penalty in self._penalties.get(sentence, {}).items():
             if not (draft.last.leaves_open and draft.vocabulary[token].joins_word):

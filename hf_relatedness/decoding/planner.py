@@ -17,6 +17,7 @@ from hf_relatedness.index.loading import Indexes, load_index
 from hf_relatedness.index.subjects import Preferences, Subjects
 from hf_relatedness.intent.wishes import Wishes, wishes_of
 from hf_relatedness.text.chats import Chat
+from hf_relatedness.text.lexicon import detect_language
 from hf_relatedness.tokens.prompts import ModelTraits, Prompter, language_of, never_empty
 
 # What a model says to a remark about nothing is nearer to its stock reply than what it says to no message at all.
@@ -68,6 +69,8 @@ class Planner:
             seed = zlib.crc32("\n".join(chat.messages).encode())
             plan = replace(plan, varied_words=strategy.varied_words, varied_seed=seed)
         earlier = [turn[:_LONGEST_TURN] for turn in chat.turns[1::2][-_TURNS_REMEMBERED:] if turn]
+        if earlier and detect_language(chat.turns[-1][:_LONGEST_TURN]) not in (language, None):
+            earlier = []
         if related is None or not (
             related or is_paper or earlier
         ):  # with nothing to go by, it is the model's own reply

@@ -47,8 +47,10 @@ class Strategy:
         for name in COUNTS:
             require_at_least(name, getattr(self, name), 1)
         require_at_least("num_beams", self.beams, 1)
-        if self.chooses_sentences and not self.is_streamed:
-            raise InputError("branches go with greedy search or sampling, and not with beams, groups or samples")
+        if self.chooses_sentences and (not self.is_streamed or self.min_new_tokens > 1):
+            raise InputError(
+                "branches go with greedy search or sampling, and not with beams, groups, samples or min_new_tokens"
+            )
         if self.rerank is not None:
             require_one_of("rerank", self.rerank, ("pmi", "mmi-bidi"))
         if self.backward_weight > 1:

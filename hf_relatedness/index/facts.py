@@ -22,9 +22,11 @@ from hf_relatedness.index.explanation import Fact, in_words
 from hf_relatedness.index.mentions import Mentions, Weights, weights_of
 from hf_relatedness.models.sentence_encoder import SentenceEncoder
 from hf_relatedness.text.stems import stems
+from hf_relatedness.text.words import fold
 
 _MOST_FACTS, _MOST_STARTS, _MOST_PATHS, _WIDEST_FAN = 5, 6, 48, 6
 _FREE_STEPS, _LONGEST_PATH = 2, 4  # edges
+_MOST_TRIED = 1_000  # paths of one length from one start
 _MESSAGES, _CHARACTERS = 3, 1_000  # how many of the latest are read, and how much of each
 _NAMED = 0.45  # the share of a term that names it
 _NAME_WEIGHT = 4.5  # a word so rare, or words together, are no chance remark
@@ -119,8 +121,8 @@ class FactFinder:
         others = [term for term in starts if words[term].keys().isdisjoint(words[start])]
         near = {far for term in others for fan in self._fans[term].values() for far in fan}
         paths = [_Path((start,))]
-        for length in range(1, _LONGEST_PATH + 1):
-            paths = [longer for path in paths for longer in self._longer(path, shares, near)]
+        for length in range(1, 1 + (_LONGEST_PATH if others else _FREE_STEPS)):
+            paths = list(islice((longer for path in paths for longer in self._longer(path, shares, near)), _MOST_TRIED))
             yield from (path for path in paths if length <= _FREE_STEPS or path.terms[-1] in others)
 
     def _longer(self, path: _Path, shares: dict[int, float], near: set[int]) -> Iterator[_Path]:
@@ -146,11 +148,8 @@ class FactFinder:
 
     def _without(self, message: str, term: int) -> str:
         own = [word for word, stem in stems(message, self._language).items() if stem in self._mentions.weights[term]]
-        return (
-            re.sub("|".join(map(re.escape, sorted(own, key=len, reverse=True))), "", message.lower())
-            if own
-            else message
-        )
+        edge = r"\b" * (self._language != "ja")
+        return re.sub(f"{edge}(?:{'|'.join(map(re.escape, own))}){edge}", "", fold(message))
 
     def _last_step(self, path: _Path) -> str:
         _, relation, tail = self._graph.edges[path.edges[-1]].tolist()

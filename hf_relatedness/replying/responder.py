@@ -85,6 +85,7 @@ class Responder:
         self.alpha = alpha_of(strength, alpha, form)
         self.preferences = Preferences(topics, never, allow_offensive)
         can_choose = (index.language if index else language_of(tokenizer)) == RATED_LANGUAGE
+        can_choose &= not runtime.traits.is_encoder_decoder  # a reply so far cannot go into its prompt
         # The name of the strategy that it has if none is given.
         self.usual_preset = usual_preset(
             runtime.traits, tokenizer, form, self.alpha, runtime.has_unconditional_pass, can_choose
@@ -93,7 +94,9 @@ class Responder:
         self.strategy = STRATEGIES[strategy] if isinstance(strategy, str) else strategy or usual
         runtime.require(self.strategy)
         if self.strategy.chooses_sentences and not can_choose:
-            raise InputError("sentences are chosen by a rater that reads English only; choose another --strategy")
+            raise InputError(
+                "sentences are chosen only in English, and for a decoder-only model; choose another --strategy"
+            )
         self._given: dict[str, Any] = asdict(self.preferences) | {
             "index": index,
             "strength": strength,

@@ -51,7 +51,9 @@ class SentenceChoice:
         plan = self.whole.plan
         if plan.may_decline and are_declining(ways[:1], self.vocabulary, plan.language)[0]:
             self._go_on(ways[0])
-        elif self._take(self._best(ways)):
+            return
+        is_protected = ways[0] and self.vocabulary[ways[0][0]].is_protected  # its "No" must not become a "Yes"
+        if self._take(ways[0] if is_protected else self._best(ways)):
             ranks = range(2, self.whole.strategy.branches + 1)
             self.submit(self._parts([int(self.is_brief), *ranks], self._after_second))
 
@@ -86,17 +88,22 @@ class SentenceChoice:
         whole, begun = self.whole, list(self._chosen)
         found: dict[int, list[int]] = {}
 
+        def is_complete(tokens: list[int]) -> bool:
+            return not is_rest and self._is_past_a_sentence(tokens)
+
+        def trimmed(tokens: list[int]) -> list[int]:
+            return tokens[:-1] if is_complete(tokens) else tokens
+
         def collect(place: int, candidates: list[list[int]]) -> None:
-            found[place] = candidates[0]
+            found[place] = trimmed(candidates[0])
             if len(found) == len(ranks):
                 then([found[place] for place in sorted(found)])
 
         def follow(tokens: list[int], _: bool) -> None:
             if whole.on_token:
-                whole.on_token([*begun, *tokens], False)
+                whole.on_token([*begun, *trimmed(tokens)], False)
 
-        fewest = max(0, whole.strategy.min_new_tokens - len(begun))
-        strategy = replace(whole.strategy, generation={**whole.strategy.generation, "min_new_tokens": fewest})
+        strategy = replace(whole.strategy, generation={**whole.strategy.generation, "min_new_tokens": int(not begun)})
         return [
             Job(
                 [*whole.prompt, *begun],
@@ -105,10 +112,10 @@ class SentenceChoice:
                 whole.stops,
                 whole.limit - len(begun),
                 whole.stopped,
-                follow if len(ranks) == 1 else None,
+                follow if ranks == [0] else None,
                 partial(collect, place),
                 whole,
-                None if is_rest else self._is_a_sentence,
+                is_complete,
             )
             for place, rank in enumerate(ranks)
         ]
@@ -121,6 +128,12 @@ class SentenceChoice:
 
     def _is_a_sentence(self, tokens: list[int]) -> bool:
         return len(tokens) >= _FEWEST_TOKENS and ends_sentence(tokens, self.vocabulary)
+
+    def _is_past_a_sentence(self, tokens: list[int]) -> bool:
+        """Only the token after a full stop tells "Node." from "Node.js"."""
+        if not self._is_a_sentence(tokens[:-1]):
+            return False
+        return tokens[-1] in self.whole.stops or self.vocabulary[tokens[-1]].text[:1].isspace()
 
     def _best(self, ways: list[list[int]]) -> list[int]:
         if len(ways) < 2 or self.whole.is_unwanted:

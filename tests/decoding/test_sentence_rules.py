@@ -32,6 +32,10 @@ def test_going_on_as_an_earlier_sentence_did_costs_more_with_each_word(smol, wri
     assert change[smol[1].encode(token)] == -penalty
 
 
+def test_a_number_may_be_said_again(smol):
+    assert not steered(smol[1], Plan(earlier_turns=["I have two cats."]), "I have", two=3)[1].any()
+
+
 @pytest.mark.parametrize(("branch", "taken"), [(1, " What"), (2, " How"), (3, " Is"), (4, "<|im_end|>")])
 def test_a_branch_takes_the_word_of_its_rank_if_that_is_plausible(smol, branch, taken):
     begun = smol[1].encode("Good news.")

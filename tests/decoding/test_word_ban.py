@@ -63,7 +63,16 @@ def test_inflections_by_hand():
 
 
 @pytest.mark.parametrize("plain", [False, True])
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize(
+    ("model", "strategy"),
+    [
+        (kind, name)
+        for kind in tiny.ARCHITECTURES
+        for name, own in STRATEGIES.items()
+        if kind != "t5" or not own.chooses_sentences
+    ],
+    indirect=["model"],
+)
 def test_it_holds_under_every_strategy_for_chat_and_tasks(model, words, index, strategy, plain):
     asked = ["my dog", "What is 12 times 3?"]
     responder = Responder(model, words, None if plain else index, strategy=strategy, system="", max_new_tokens=8)

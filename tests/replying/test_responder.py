@@ -22,7 +22,17 @@ def responder(model, tokenizer, index, **settings):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_each_preset_steers_and_repeats_with_a_seed(model, words, strategy, form):
     index = tiny.pets_and_gadgets(form)
-    steered, plain = (responder(model, words, which, strategy=strategy, form=form, alpha=9) for which in (index, None))
+    if model.config.is_encoder_decoder and STRATEGIES[strategy].chooses_sentences:
+        with pytest.raises(InputError, match="decoder-only"):
+            responder(model, words, index, strategy=strategy)
+        return
+    settings = {
+        "strategy": strategy,
+        "form": form,
+        "alpha": 9,
+        "topics": ["milk"] * STRATEGIES[strategy].chooses_sentences,
+    }
+    steered, plain = (responder(model, words, which, **settings) for which in (index, None))
     assert steered.reply(UTTERANCES, seed=1) == steered.reply(UTTERANCES, seed=1) != plain.reply(UTTERANCES, seed=1)
 
 

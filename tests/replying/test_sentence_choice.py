@@ -44,7 +44,7 @@ def play(smol, monkeypatch):
         jobs.append(SentenceChoice(whole, ["Hi"], Vocabulary.of(tokenizer), is_brief, False, jobs.append).openings())
         for number, texts in enumerate(rounds):
             for job, text in zip(jobs[number], texts, strict=True):
-                tokens = tokenizer.encode(text)
+                tokens = tokenizer.encode(text + " And" * text.endswith((".", "?")))
                 assert any(job.advance(tokens[:length]) for length in range(1, len(tokens) + 1))
         assert len(jobs) == len(rounds)
         return whole.result.result(0), jobs, shown
@@ -53,7 +53,7 @@ def play(smol, monkeypatch):
 
 
 def test_each_sentence_is_chosen_and_then_shown(play, smol):
-    reply, (first, second), shown = play([GENERIC, SPECIFIC], [" I am on the moon.", " What is her name? And"], alpha=3)
+    reply, (first, second), shown = play([GENERIC, SPECIFIC], [" I am on the moon.", " What is her name?"], alpha=3)
     assert reply == f"{SPECIFIC} What is her name?{END}"
     assert shown[0] == SPECIFIC
     assert [job.plan.branch for job in (*first, *second)] == [0, 2, 1, 2]
@@ -65,6 +65,14 @@ def test_a_lone_opening_is_streamed_and_the_reply_may_end_with_it(play):
     reply, _, shown = play(["Oh no! Mr. Day is 3.5 now."], [" I am on the moon.", END])
     assert reply == f"Oh no! Mr. Day is 3.5 now.{END}"
     assert shown[:2] == ["Oh", "Oh no"]
+
+
+def test_a_full_stop_inside_a_name_ends_no_sentence(play):
+    assert play(["You could look at Node.js today."], [END, END])[0] == f"You could look at Node.js today.{END}"
+
+
+def test_the_models_own_no_stands(play):
+    assert play(["No, that is not so.", SPECIFIC], [END, END])[0].startswith("No,")
 
 
 def test_what_an_earlier_turn_said_loses(play):

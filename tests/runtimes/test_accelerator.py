@@ -34,8 +34,9 @@ def test_every_strategy_steers_in_bfloat16(architecture, form, words):
     tokenizer = tiny.trained_tokenizer() if architecture == "recurrent" else words
     model = tiny.recurrent_model(tokenizer) if architecture == "recurrent" else tiny.model_for(words, architecture)
     responder = Responder(model.bfloat16(), tokenizer, index, alpha=9, form=form, system="", max_new_tokens=6)
-    for strategy in STRATEGIES:
-        steered = responder.changed(strategy=strategy)
+    for strategy in tiny.strategies_for(model):
+        topics = ["milk"] * STRATEGIES[strategy].chooses_sentences  # its first branch is boosted only for a topic
+        steered = responder.changed(strategy=strategy, topics=topics)
         assert steered.reply(UTTERANCES, seed=0) != steered.changed(index=None).reply(UTTERANCES, seed=0), strategy
 
 

@@ -11,7 +11,6 @@ import yaml
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hf_relatedness import Responder, steer
-from hf_relatedness.decoding.strategies import STRATEGIES
 
 UTTERANCES = ["my laptop", "the dog is a dog", "guitar"]
 
@@ -58,7 +57,7 @@ def test_every_operation_has_a_kernel(architecture, takes_shortcuts, monkeypatch
     index = tiny.pets_and_gadgets("paper")
     responder = Responder(model.cpu(), tokenizer, index, alpha=9, never=["milk"], system="", max_new_tokens=4)
     with Operations() as seen:
-        for name in STRATEGIES:
+        for name in tiny.strategies_for(model):
             responder.changed(strategy=name).reply(UTTERANCES, seed=0)
         responder.changed(form="paper", strategy="mmi-antilm").reply(UTTERANCES)
         guided = {"guidance_scale": 2.0} if architecture == "llama" else {}
