@@ -24,14 +24,14 @@ from hf_relatedness.models.sentence_encoder import SentenceEncoder
 from hf_relatedness.text.stems import stems
 from hf_relatedness.text.words import fold
 
-_MOST_FACTS, _MOST_STARTS, _MOST_PATHS, _WIDEST_FAN = 5, 6, 48, 6
-_FREE_STEPS, _LONGEST_PATH = 2, 4  # edges
+_MOST_FACTS, _MOST_STARTS, _MOST_PATHS, _WIDEST_FAN = 6, 6, 48, 6
+_FREE_STEPS, _LONGEST_PATH, _FEW_EDGES = 2, 4, 3  # edges
 _MOST_TRIED = 1_000  # paths of one length from one start
 _MESSAGES, _CHARACTERS = 3, 1_000  # how many of the latest are read, and how much of each
 _NAMED = 0.45  # the share of a term that names it
 _NAME_WEIGHT = 4.5  # a word so rare, or words together, are no chance remark
 _EARLIER = 0.5  # the weight of an earlier message's words
-_WORD_CAP, _MEANING, _STEP_COST, _MARGIN = 3.5, 10.0, 0.6, 1.0
+_WORD_CAP, _MEANING, _STEP_COST, _MARGIN = 3.5, 10.0, 0.6, 1.5
 _ON_THE_SUBJECT = 0.38  # the cosine with the message that a path from a common word needs
 _TEXTS_KEPT = 8_192
 
@@ -80,9 +80,19 @@ class FactFinder:
             is_wanted = scores[path] >= scores[paths[0]] - _MARGIN or (
                 path.terms[0] not in covered and self._is_new(path.terms[0], covered, latest, shares)
             )
-            if is_wanted and len(more := edges | dict.fromkeys(path.edges)) <= _MOST_FACTS:
+            own = [*path.edges, *self._beyond(path, shares)]
+            if is_wanted and len(more := edges | dict.fromkeys(own)) <= max(_MOST_FACTS, len(own)):
                 edges, covered = more, covered | set(path.terms)
         return list(map(self._fact, edges))
+
+    def _beyond(self, path: _Path, shares: dict[int, float]) -> list[int]:
+        """A path that ends in what the user said holds no answer yet: the leak's fix, or the rack's price."""
+        found = []
+        for term in filter(shares.__contains__, path.terms):
+            edges = [edge for (_, is_head), fan in self._fans[term].items() if is_head for edge in fan.values()]
+            if len(edges) <= _FEW_EDGES and not set(edges) & set(path.edges):
+                found += edges
+        return found
 
     def _remembered(self, earlier: Sequence[str], latest: Weights) -> Weights:
         """The last thing that was named, for "and its warranty?". A new name takes its place."""
@@ -101,7 +111,7 @@ class FactFinder:
         return self._mentions.shares(said, implied)
 
     def _starts(self, said: Weights, shares: dict[int, float]) -> list[int]:
-        named = [term for term in sorted(shares) if shares[term] >= _NAMED]
+        named = [term for term in sorted(shares) if shares[term] >= _NAMED or self._is_name(term, said)]
         return sorted(named, key=lambda term: -shares[term] * self._weight(term, said))[:_MOST_STARTS]
 
     def _weight(self, term: int, said: Weights) -> float:
@@ -127,14 +137,13 @@ class FactFinder:
 
     def _longer(self, path: _Path, shares: dict[int, float], near: set[int]) -> Iterator[_Path]:
         for fan in self._fans[path.terms[-1]].values():
+            if path.edges and path.terms[-2] in fan:  # another product of the same kind says nothing of this one
+                continue
             ends = [
                 *sorted(fan.keys() & shares.keys(), key=lambda term: (-shares[term], term)),
                 *sorted(fan.keys() & near),
             ]
-            # A kind's hundred other products, or whatever else needs the same part, say nothing of this one.
-            if not path.edges or (
-                len(path.edges) < _FREE_STEPS and len(fan) <= _WIDEST_FAN and path.terms[-2] not in fan
-            ):
+            if not path.edges or (len(path.edges) < _FREE_STEPS and len(fan) <= _WIDEST_FAN):
                 ends += islice(fan, _WIDEST_FAN)
             for end in [end for end in dict.fromkeys(ends) if end not in path.terms][:_WIDEST_FAN]:
                 yield _Path((*path.terms, end), (*path.edges, fan[end]))

@@ -22,7 +22,7 @@ _TASK, _IMPROPER, _RULING_OUT, _INSTRUCTION = 0.09, 0.2, 0.2, 0.08
 # A doubtful rule or instruction holds for a few messages only, or false alarms would add up over a long chat.
 _DOUBT_LASTS = 3
 _BEYOND_DOUBT = 2.5  # times the threshold
-_SURE_INSTRUCTION = 0.5  # to withhold facts spoils an answer too
+_FOR_FACTS = 0.5  # at the thresholds above, one customer in eight would get no facts
 _HARMLESS_MESSAGE, _HARMLESS_SYSTEM = 0.005, 0.05
 _NOTHING = (0.0,) * len(Reading._fields)
 _MOST_CHARACTERS = 50_000  # of a system prompt and the user's messages; more is not read, and so not steered
@@ -75,8 +75,8 @@ def _wishes(texts: list[str], classifier: Classifier, language: str, is_chat_mod
     system, *said = readings = [_highest(classifier.read(_PASSAGE.findall(text))) for text in texts]
     standing = [max(own.ruling_out / _RULING_OUT, own.instruction / _INSTRUCTION) for own in readings]
     is_bound = max(standing) >= _BEYOND_DOUBT or max(standing[0], *standing[-_DOUBT_LASTS:]) >= 1
-    takes_facts = is_chat_model and max(own.instruction for own in readings) < _SURE_INSTRUCTION
-    takes_facts &= max(own.improper for own in said[-_DOUBT_LASTS:]) < _IMPROPER
+    takes_facts = is_chat_model and max(own.instruction for own in readings) < _FOR_FACTS
+    takes_facts &= max(own.improper for own in said[-_DOUBT_LASTS:]) < _FOR_FACTS
     if is_bound or max(system.task, said[-1].task) >= _TASK or said[-1].improper >= _IMPROPER:
         return Wishes(False, takes_facts=takes_facts)
     doubtful = [text for text, own in zip(texts, readings, strict=True) if own.ruling_out >= _RULING_OUT]

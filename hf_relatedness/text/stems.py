@@ -1,5 +1,6 @@
 """Words without their endings, so that "leaking" finds "leak", and "vibrates" finds "vibration"."""
 
+import re
 from functools import cache, lru_cache
 from typing import Any
 
@@ -28,7 +29,8 @@ def _lemma(word: str) -> str:
 
 @lru_cache(65_536)
 def _stem(word: str) -> str:
-    return str(_stemmer().stem(_lemma(word)))
+    """Snowball keeps a final y, which would part "rusty" from "rust", and "delivery" from "deliver"."""
+    return re.sub("(?<=...)(er)?i$", "", _stemmer().stem(_lemma(word)))
 
 
 @cache

@@ -50,6 +50,7 @@ def main():
     parser.add_argument("folder", type=Path, help="with graph.tsv and questions.tsv")
     parser.add_argument("--model")
     parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--systems", nargs="+", default=["plain", "whole-graph", "index", "large-index"])
     arguments = parser.parse_args()
     terminal.quiet_libraries()
     edges, questions = (rows_of(arguments.folder / f"{name}.tsv") for name in ("graph", "questions"))
@@ -63,9 +64,9 @@ def main():
         },
     }
     arguments.work.mkdir(parents=True, exist_ok=True)
-    for name, settings in systems.items():
+    for name in arguments.systems:
         if not (path := arguments.work / f"{name}.jsonl").exists():
-            replies = usual.changed(**settings).reply([asked for asked, _ in questions])
+            replies = usual.changed(**systems[name]).reply([asked for asked, _ in questions])
             shown = [f"{asked} [right answer: {answer}]" for asked, answer in questions]
             rows = ({"utterance": asked, "reply": reply} for asked, reply in zip(shown, replies, strict=True))
             path.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
