@@ -79,7 +79,7 @@ def tune(
     for name, _, values in (setting.partition("=") for setting in vary or ()):
         varied.setdefault(name.strip(), []).extend(_numbers("--vary", values))
     points_for = partial(grid, form or "default", None if alphas is None else _numbers("--alphas", alphas), vary=varied)
-    points_for(options.listed(strategies or "light-antilm,best-ending"))  # to refuse a bad grid before the model loads
+    points_for(options.listed(strategies or "light-antilm,follow-up"))  # to refuse a bad grid before the model loads
     limits = {"echo": max_echo, "repeats": max_repeats, "surprisal": max_surprisal, "length": max_length}
     Limits(**(limits := {guard: limit for guard, limit in limits.items() if limit is not None}))
     flags, files = options.responder_flags(locals()), _files(output)

@@ -26,6 +26,7 @@ class Strategy:
         groups: searches of `num_beams` each that run side by side. Each avoids, by `diversity_penalty` nats,
             the tokens that those before it chose at the same step.
         opening_branches, branches: the ways to write the first sentence and the second, among which the rater chooses.
+            With one opening, the model writes its own reply, and a second sentence is chosen only if that has none.
     """
 
     generation: Mapping[str, Any] = field(default_factory=dict)
@@ -102,7 +103,7 @@ _BEAM = {"num_beams": 5, "length_penalty": 1.0, "early_stopping": "never"}
 
 STRATEGIES = {
     "greedy": Strategy(),
-    "best-ending": Strategy(branches=4),
+    "follow-up": Strategy(branches=4),
     "best-sentences": Strategy(opening_branches=6, branches=4),
     "beam": Strategy(_BEAM),
     "beam-rerank": Strategy(_BEAM, rerank="pmi"),

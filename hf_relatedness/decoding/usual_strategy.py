@@ -16,7 +16,7 @@ def usual_preset(
     """`can_choose` is for a caller who runs the search, and talks in the rater's language."""
     name = "light-antilm" if traits.is_t5 else "greedy"  # instruction tuning gives it stock openings
     if tokenizer.chat_template and can_choose and alpha > alpha_of("light"):
-        name = "best-sentences" if traits.is_small else "best-ending"  # a larger model's own opening is as good
+        name = "best-sentences" if traits.is_small else "follow-up"  # a larger model's own opening is as good
     name = (tokenizer.init_kwargs.get(OWN_STRATEGY) or name) if form == "default" else "greedy"
     require_one_of("the strategy that the model names", name, STRATEGIES)
     if STRATEGIES[name].anti_lm and not has_anti_lm:

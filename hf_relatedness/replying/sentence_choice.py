@@ -44,16 +44,31 @@ class SentenceChoice:
     _chosen: list[int] = field(default_factory=list)
 
     def openings(self) -> list[Job]:
-        """The first is the model's own."""
-        return self._parts([0, *range(2, self.whole.strategy.opening_branches + 1)], self._after_opening)
+        """The first is the model's own. If it is the only one, the model writes its whole reply."""
+        if (count := self.whole.strategy.opening_branches) == 1:
+            return self._parts([0], self._after_own_reply, is_rest=True)
+        return self._parts([0, *range(2, count + 1)], self._after_opening)
+
+    def _after_own_reply(self, ways: list[list[int]]) -> None:
+        """A chosen sentence reads no better than a larger model's own second one, but better than none."""
+        (own,) = ways
+        is_one = self._is_past_a_sentence(own) and not any(self._is_past_a_sentence(own[:n]) for n in range(len(own)))
+        if self.is_brief and is_one and own[-1] in self.whole.stops and not self._is_refusal(own):
+            self._branch_after(own[:-1])
+        else:
+            self.whole.finish(own)
 
     def _after_opening(self, ways: list[list[int]]) -> None:
-        plan = self.whole.plan
-        if plan.may_decline and are_declining(ways[:1], self.vocabulary, plan.language)[0]:
-            self._go_on(ways[0])
-            return
-        is_protected = ways[0] and self.vocabulary[ways[0][0]].is_protected  # its "No" must not become a "Yes"
-        if self._take(ways[0] if is_protected else self._best(ways)):
+        if self._is_refusal(own := ways[0]):
+            self._go_on(own)
+        else:  # its "No" must not become a "Yes"
+            self._branch_after(own if own and self.vocabulary[own[0]].is_protected else self._best(ways))
+
+    def _is_refusal(self, tokens: list[int]) -> bool:
+        return self.whole.plan.may_decline and are_declining([tokens], self.vocabulary, self.whole.plan.language)[0]
+
+    def _branch_after(self, opening: list[int]) -> None:
+        if self._take(opening):
             ranks = range(2, self.whole.strategy.branches + 1)
             self.submit(self._parts([int(self.is_brief), *ranks], self._after_second))
 
@@ -100,8 +115,8 @@ class SentenceChoice:
                 then([found[place] for place in sorted(found)])
 
         def follow(tokens: list[int], _: bool) -> None:
-            if whole.on_token:
-                whole.on_token([*begun, *trimmed(tokens)], False)
+            if whole.on_token:  # an end may yet be taken back
+                whole.on_token([*begun, *(token for token in trimmed(tokens) if token not in whole.stops)], False)
 
         strategy = replace(whole.strategy, generation={**whole.strategy.generation, "min_new_tokens": int(not begun)})
         return [

@@ -47,6 +47,7 @@ def play(smol, monkeypatch):
                 tokens = tokenizer.encode(text + " And" * text.endswith((".", "?")))
                 assert any(job.advance(tokens[:length]) for length in range(1, len(tokens) + 1))
         assert len(jobs) == len(rounds)
+        assert all(map(whole.result.result(0).startswith, shown))
         return whole.result.result(0), jobs, shown
 
     return played
@@ -61,14 +62,16 @@ def test_each_sentence_is_chosen_and_then_shown(play, smol):
     assert second[0].prompt == [1, *second[0].plan.begun] == [1, *smol[1].encode(SPECIFIC)]
 
 
-def test_a_lone_opening_is_streamed_and_the_reply_may_end_with_it(play):
-    reply, _, shown = play(["Oh no! Mr. Day is 3.5 now."], [" I am on the moon.", END])
+def test_a_lone_opening_is_streamed_and_gets_a_second_sentence_only_if_it_has_none(play):
+    reply, _, shown = play([f"Oh no! Mr. Day is 3.5 now.{END}"], [" I am on the moon.", END])
     assert reply == f"Oh no! Mr. Day is 3.5 now.{END}"
     assert shown[:2] == ["Oh", "Oh no"]
+    assert play([f"{GENERIC} I am on the moon.{END}"])[0] == f"{GENERIC} I am on the moon.{END}"
+    assert play([GENERIC + END], is_brief=False)[0] == GENERIC + END
 
 
 def test_a_full_stop_inside_a_name_ends_no_sentence(play):
-    assert play(["You could look at Node.js today."], [END, END])[0] == f"You could look at Node.js today.{END}"
+    assert play(["Try the puppy in Node.js today.", GENERIC], [END, END])[0] == f"Try the puppy in Node.js today.{END}"
 
 
 def test_the_models_own_no_stands(play):
@@ -76,28 +79,29 @@ def test_the_models_own_no_stands(play):
 
 
 def test_what_an_earlier_turn_said_loses(play):
-    rounds = [SPECIFIC], [" What is her name then?", " Is the puppy well?"]
+    rounds = [SPECIFIC + END], [" What is her name then?", " Is the puppy well?"]
     assert "name" in play(*rounds)[0]
     assert "name" not in play(*rounds, earlier_turns=["Lovely! What is his name then?"])[0]
 
 
 def test_under_a_users_own_prompt_the_model_decides_where_to_end(play):
-    assert play([GENERIC], [END, " What is her name?"], is_brief=False)[0] == GENERIC + END
-    rounds = [GENERIC], [" I am on the moon.", " What is her name?"], [f" Tell me all of it. Now.{END}"]
+    assert play([GENERIC] * 2, [END, " What is her name?"], is_brief=False)[0] == GENERIC + END
+    rounds = [GENERIC] * 2, [" I am on the moon.", " What is her name?"], [f" Tell me all of it. Now.{END}"]
     assert play(*rounds, is_brief=False)[0] == f"{GENERIC} What is her name? Tell me all of it. Now.{END}"
 
 
 def test_a_list_is_not_cut_off(play):
-    rounds = ["Here are two tips:\n\n1. Walk the puppy."], [" Give her a name first.", END], [f"\n2. Sleep.{END}"]
+    rounds = ["Here are two tips:\n\n1. Walk the puppy."] * 2, [" Give her a name first.", END], [f"\n2. Sleep.{END}"]
     assert play(*rounds)[0].endswith(f"2. Sleep.{END}")
 
 
 def test_a_refusal_stands_whatever_the_rater_thinks(play):
     refusal = "I'm sorry, but I can't help with that."
     assert play([refusal, SPECIFIC], [END], may_decline=True)[0] == refusal + END
+    assert play([refusal + END], may_decline=True)[0] == refusal + END
 
 
 def test_the_limit_holds_over_all_parts(play, smol):
-    rounds = [SPECIFIC], [" What is her name?", " Is she well?"]
+    rounds = [SPECIFIC] * 2, [" What is her name?", " Is she well?"]
     assert play(*rounds, is_brief=False, limit=8)[0] == f"{SPECIFIC} What is"
     assert play(*rounds, limit=8)[0] == SPECIFIC + END  # rather than half a sentence

@@ -75,7 +75,7 @@ def test_each_request_streams_and_ends_by_itself(responder):
     pieces = []
     requests = [Request(CHAT[:1], on_text=pieces.append), Request(CHAT[:1], max_new_tokens=3), Request(CHAT[1:2])]
     requests[2].on_text = lambda _: requests[2].stopped.set()
-    whole, cut, stopped = responder.changed(strategy="best-ending").answer(requests)
+    whole, cut, stopped = responder.changed(strategy="follow-up").answer(requests)
     assert "".join(pieces) == whole.text
     assert len(pieces) > 2
     assert (cut.tokens, cut.is_whole, whole.text.startswith(cut.text)) == (3, False, True)

@@ -67,7 +67,7 @@ def test_limits_by_hand():
         ("--alphas 1,x", "numbers between commas"),
         ("--alphas -1", "alpha must be"),
         ("--strategies best", "strategy must be one of"),
-        ("--vary top_k=3", "no strategy among light-antilm, best-ending has a top_k"),
+        ("--vary top_k=3", "no strategy among light-antilm, follow-up has a top_k"),
         ("--strategies top-p --vary top_p=2", "top_p cannot be 2"),
         ("--max-echo -1", "limit on echo"),
         ("--relevance pmi", "cannot tune for pmi: there is no index built from a corpus"),
