@@ -105,7 +105,7 @@ def _ollama(stack, bench, clients=16, context=512):
 
 def llama_cpp(bench):
     with ExitStack() as stack:
-        steered, plain = _ours(stack, _exported(bench), "--strategy", "greedy")  # a choice writes more than it shows
+        steered, plain = _ours(stack, _exported(bench), "--strategy", "light-antilm")  # a choice writes more than it shows
         rivals = {"steered": steered, "plain": plain, "Ollama": _ollama(stack, bench)}
         _compare(bench, rivals, [("steered", "plain"), ("steered", "Ollama")])
 

@@ -62,7 +62,7 @@ class Bench:
 
     @cached_property
     def responder(self):
-        responder = Responder.from_pretrained(self.model)
+        responder = Responder.from_pretrained(self.model, strategy="light-antilm")
         responder.changed(max_new_tokens=2).reply(["My laptop died again."])
         return responder
 
