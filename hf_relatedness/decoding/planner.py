@@ -71,9 +71,7 @@ class Planner:
         earlier = [turn[:_LONGEST_TURN] for turn in chat.turns[1::2][-_TURNS_REMEMBERED:] if turn]
         if earlier and detect_language(chat.turns[-1][:_LONGEST_TURN]) not in (language, None):
             earlier = []
-        if related is None or not (
-            related or is_paper or earlier
-        ):  # with nothing to go by, it is the model's own reply
+        if related is None or not (related or is_paper or earlier):  # then the reply is the model's own
             return plan
 
         # Held back through an opening that might be a refusal, the anti-LM would join in mid-phrase, and make nonsense.

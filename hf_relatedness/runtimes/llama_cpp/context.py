@@ -85,9 +85,8 @@ class Context:
         """A slot that holds as much of `prompt` as any does, short of its last token."""
         known = {slot: common_length(slot.held, prompt[:-1]) * self.can_share for slot in self._slots}
         best = max(known, key=known.__getitem__, default=None)
-        if own := [
-            slot for slot in self._idle if known[slot] >= slot.prompt_length - _PROMPT_END
-        ]:  # its conversation's
+        own = [slot for slot in self._idle if known[slot] >= slot.prompt_length - _PROMPT_END]
+        if own:  # its conversation goes on
             self._idle.remove(slot := max(own, key=known.__getitem__))
         elif self._idle and len(self._slots) >= _FEWEST_SLOTS:
             slot = self._idle.pop(0)

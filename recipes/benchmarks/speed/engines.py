@@ -23,7 +23,6 @@ from timing import COMMAND, in_turns, now, ratios, report, spread
 
 from hf_relatedness import Responder, export_gguf
 from hf_relatedness.base.defaults import DEFAULT_CONTEXT_SIZE
-from hf_relatedness.decoding.strength import STRENGTHS
 from hf_relatedness.tokens.prompts import DEFAULT_SYSTEM
 
 TOKENS = 64
@@ -105,7 +104,9 @@ def _ollama(stack, bench, clients=16, context=512):
 
 def llama_cpp(bench):
     with ExitStack() as stack:
-        steered, plain = _ours(stack, _exported(bench), "--strategy", "light-antilm")  # a choice writes more than it shows
+        steered, plain = _ours(
+            stack, _exported(bench), "--strategy", "light-antilm"
+        )  # a choice writes more than it shows
         rivals = {"steered": steered, "plain": plain, "Ollama": _ollama(stack, bench)}
         _compare(bench, rivals, [("steered", "plain"), ("steered", "Ollama")])
 
@@ -136,14 +137,16 @@ def strengths(bench):
     """What one user waits for at each strength, beside the plain model in Ollama."""
     with ExitStack() as stack:
         (url, name, _), _ = _ours(stack, _exported(bench))
-        rivals = {"Ollama": _ollama(stack, bench, 1, DEFAULT_CONTEXT_SIZE)}
-        rivals |= {strength: (url, name, {"strength": strength}) for strength in STRENGTHS}
-        runs = in_turns(bench.unseen(1 + 10 * bench.rounds), *(partial(_waits, *rival) for rival in rivals.values()))
-        sums = np.array(runs)[:, 1:].reshape(len(rivals), bench.rounds, 10, 3).mean(2)  # the first request warms up
-        for rival, own in zip(rivals, sums, strict=True):
-            (first, whole, words), against = own.mean(0), (own / sums[0]).T.tolist()
-            figures = f"first word {first:.2f} s, {spread(against[0])}", f"whole {whole:.2f} s, {spread(against[1])}"
-            report(rival, *figures, f"{words:.0f} words")
+        peer = partial(_waits, *_ollama(stack, bench, 1, DEFAULT_CONTEXT_SIZE))
+        peer("Hello.")  # it loads the model
+        for strength in ("light", "normal", "strong"):  # each with utterances of its own, which no cache holds
+            ours = partial(_waits, url, name, {"strength": strength})
+            own, other = np.array(in_turns(bench.unseen(12 * bench.rounds), ours, peer)).mean(1)
+            names = ("first word", "whole reply", "words")
+            report(
+                strength,
+                *(f"{n} {a:.2f} against {b:.2f}: {a / b:.2f}×" for n, a, b in zip(names, own, other, strict=True)),
+            )
         report("Peak memory", f"ours {_peak_memory(COMMAND.name)}", f"Ollama {_peak_memory('ollama')}")
 
 
