@@ -17,7 +17,7 @@ from hf_relatedness.tokens.prefixes import common_length
 
 MOST_SLOTS = 64
 
-_FEWEST_SLOTS = 8  # idle ones keep their conversations; each costs every step a little attention
+_FEWEST_SLOTS = 24  # idle ones keep their conversations, which take one a branch; each costs a step a little attention
 _PROMPT_END = 5  # tokens by which a template may write a past turn differently from the present one
 # By the type of the weights. Beside those of under eight bits the cache has eight, if the size of a head allows it.
 _CACHE_TYPES = {str(llama.LLAMA_FTYPE_ALL_F32): [llama.GGML_TYPE_F32]} | {
