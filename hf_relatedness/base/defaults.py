@@ -5,6 +5,7 @@ from typing import Literal
 RuntimeName = Literal["transformers", "llama-cpp", "vllm"]
 
 SMALL_MODEL, LARGE_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+TEACHER = "ibm-granite/granite-3.3-2b-instruct"  # of styles; it knows English and Japanese
 DEFAULT_INDEX = "default"  # the name of the index from the default encoder
 DEFAULT_ENCODERS = {
     "en": "sentence-transformers/all-MiniLM-L6-v2",

@@ -16,6 +16,7 @@ _TURN_NUMBER = re.compile(r"_\d+$")  # "operator_12"
 
 class Speech(NamedTuple):
     pairs: list[tuple[str, str]]  # the utterance is empty where the source has only the speaker's lines
+    speaker: str = ""  # where the source names one
 
     @property
     def lines(self) -> list[str]:
@@ -49,7 +50,8 @@ def read_speaker(source: PairSource, speaker: str | None = None) -> Speech:
     pairs = [(utterance.strip(), response.strip()) for utterance, response in pairs if response.strip()]
     if not pairs:
         raise InputError(f"{dialogues.name} has no lines")
-    return Speech(pairs)
+    said_by = {fold(names[own.speaker]) for own in exchanges if own.speaker} - ASSISTANTS - USERS
+    return Speech(pairs, shown[min(said_by)] if said_by else "")
 
 
 def _listed(counts: Counter[str], shown: dict[str, str]) -> str:

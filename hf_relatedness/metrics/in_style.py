@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,16 +19,9 @@ class InStyle:
     """It learns from four fifths of the lines on each side, and its accuracy is that on the rest."""
 
     def __init__(self, lines: Sequence[str], others: Sequence[str]) -> None:
-        from sklearn.feature_extraction.text import TfidfVectorizer
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.pipeline import make_pipeline
-
         own = set(map(_tidied, lines))
         (own_held, own_rest), (other_held, other_rest) = _split(own), _split(set(map(_tidied, others)) - own)
-        self._classifier = make_pipeline(
-            TfidfVectorizer(analyzer="char", ngram_range=(1, 4), min_df=2, sublinear_tf=True),
-            LogisticRegression(C=10, class_weight="balanced", max_iter=1_000),
-        ).fit(own_rest + other_rest, [True] * len(own_rest) + [False] * len(other_rest))
+        self._classifier = style_classifier(own_rest, other_rest)
         self.accepts_own, self.accepts_others = (
             self._classifier.predict(held).mean() for held in (own_held, other_held)
         )
@@ -41,6 +35,18 @@ class InStyle:
             f"and {self.accepts_others:.0%} of the others"
         )
         return Statistic.ratio(100 * accepted, 1, self._signature, accuracy)
+
+
+def style_classifier(lines: Sequence[str], others: Sequence[str]) -> Any:
+    """A scikit-learn pipeline that tells the first from the second."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+
+    return make_pipeline(
+        TfidfVectorizer(analyzer="char", ngram_range=(1, 4), min_df=2, sublinear_tf=True),
+        LogisticRegression(C=10, class_weight="balanced", max_iter=1_000),
+    ).fit([*lines, *others], [True] * len(lines) + [False] * len(others))
 
 
 def _tidied(text: str) -> str:

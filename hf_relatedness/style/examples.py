@@ -11,18 +11,15 @@ from torch.nn.utils.rnn import pad_sequence
 
 from hf_relatedness.models.inputs import attends_freely
 from hf_relatedness.seq2seq.modeling_recurrent import IGNORED
+from hf_relatedness.text.sentence_splitting import SENTENCE_END
 from hf_relatedness.tokens.prefixes import shared_length
 from hf_relatedness.tokens.prompts import Prompter
 
 SHARED, PADDING = 0, -1  # the `owners` of tokens that belong to no one example
 
-_ROW_TOKENS = 320  # beyond this, attention over a row costs more than another copy of the shared start
+# Beyond a row of so many tokens, and more for each shared one, attention costs more than another copy of those.
+_ROW_TOKENS, _COPY_WORTH = 320, 8
 _WIDTH_MULTIPLE = 16  # few distinct shapes: the CPU's matrix library compiles a kernel for each
-# Not after "Mr" or an initial.
-SENTENCE_END = re.compile(
-    r"""(?:(?<!\b[A-HJ-Z])(?<!\b[DJMS][rst])(?<!\bMrs)(?<!\bProf)(?<!\.\w)\.|[!?;])"""
-    r"""["'”’)]*(?=\s|$)|[。！？][」』）]*"""
-)
 _MOST_CHARACTERS_A_TOKEN = 16
 
 
@@ -95,7 +92,7 @@ class Collator:
         shared = examples[0].prompt[:skip]
         lengths = [len(_inputs(example)) - skip for example in examples]
         rows = [[(token, place, SHARED, IGNORED) for place, token in enumerate(shared)]]
-        rows += [list(rows[0]) for _ in range(min(len(examples) - 1, sum(lengths) // _ROW_TOKENS))]
+        rows += [list(rows[0]) for _ in range(min(len(examples) - 1, sum(lengths) // (_ROW_TOKENS + _COPY_WORTH * skip)))]
         for owner in sorted(range(len(examples)), key=lambda number: -lengths[number]):
             own = list(enumerate(zip(_inputs(examples[owner]), _labels(examples[owner]), strict=True)))[skip:]
             min(rows, key=len).extend((token, place, owner + 1, label) for place, (token, label) in own)

@@ -9,8 +9,8 @@ from transformers.pytorch_utils import Conv1D
 from hf_relatedness.models.added_words.rows import input_layers, is_tied
 
 
-def with_lora(model: Any, rank: int = 16, tokens: Sequence[int] = ()) -> Any:
-    """`model` wrapped for training every linear layer, and the rows of `tokens` in the input and output layers."""
+def with_lora(model: Any, rank: int = 16, tokens: Sequence[int] = (), first_layer: int = 0) -> Any:
+    """`model` wrapped for training the rows of `tokens`, and every linear layer from the block `first_layer` up."""
     inputs = list(input_layers(model))
     rows = {name: list(tokens) for name in inputs[: 1 if is_tied(model) else None]}
     if not is_tied(model):
@@ -22,6 +22,7 @@ def with_lora(model: Any, rank: int = 16, tokens: Sequence[int] = ()) -> Any:
         r=rank,
         lora_alpha=2 * rank,
         target_modules="all-linear",
+        exclude_modules=rf".*layers\.({'|'.join(map(str, range(first_layer)))})\..*" if first_layer else None,
         fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in model.modules()),
         trainable_token_indices=rows if tokens else None,
     )

@@ -48,7 +48,7 @@ def push_style(folder: Path, repo_id: str, base: str | None, **options: Any) -> 
     scores = dict(record.get("scores", {}))
     validation = {f"validation {name}": round(value, 2) for name, value in scores.pop("validation", {}).items()}
     card = Card(
-        "A chat model in one speaker's style. It is meant to be steered, and parrots more without that.",
+        "A chat model in one speaker's style.",
         _SNIPPET.replace("GREETING", '"ケーキを焼きました。"' if language == "ja" else '"I baked a cake today."'),
         data=record.get("data"),
         settings={"base": base, "new words": len(style.words), **record.get("settings", {}), **validation},

@@ -33,6 +33,11 @@ def inflections(term: str) -> set[str]:
     return {space.join([*own[:-1], last]) for own in heads for last in _english(parts[-1]) for space in (" ", "")}
 
 
+def is_in_dictionary(word: str) -> bool:
+    """Whether a folded English word is known, up to its apostrophe. Most names are not."""
+    return word.partition("'")[0] in _dictionary()[0] or not lexicon.is_content(word)
+
+
 @cache
 def _dictionary() -> tuple[dict[str, str], dict[str, list[str]]]:
     """Form -> lemma, and lemma -> forms."""

@@ -72,7 +72,11 @@ def zipf(word: str, language: str, wordlist: str = "best") -> float:
 
 def is_number_or_negation(word: str) -> bool:
     """Whether putting a relative in this word's place would change what a sentence claims."""
-    return word in _NUMBERS or is_negation(word) or bool(_NUMERAL.match(word))
+    return is_number(word) or is_negation(word)
+
+
+def is_number(word: str) -> bool:
+    return word in _NUMBERS or bool(_NUMERAL.match(word))
 
 
 def is_negation(word: str) -> bool:

@@ -17,7 +17,6 @@ WORD = r"[^\W_]+(?:'(?!s\b)[^\W_]+)*"  # "don't" is one word; "dog's" is "dog"
 _WORD = re.compile(rf"({WORD})(?:'s\b)?")
 _NAME_SUFFIX = re.compile(r"'s\b|[+#!]+")  # Levi's, C++, Yahoo!
 _LONGEST_PHRASE = 5
-_KINDS_OF_THING = ("一般", "地名", "サ変可能")
 _CONJUGATION, _LEMMA, _PLAIN_FORM = 4, 7, 10  # their places among UniDic's features
 
 
@@ -52,10 +51,10 @@ def japanese_lemmas(text: str) -> list[tuple[str, str]]:
     return [(word, lemma[0] if lemma else word) for word, lemma in pairs if _WORD.search(word)]
 
 
-def japanese_nouns(text: str) -> list[str]:
-    """The folded nouns that name a thing or a place."""
+def japanese_names(text: str) -> list[str]:
+    """The folded proper nouns."""
     nodes = _japanese_tagger()(fold(text).replace("\0", " "))
-    return [node.surface for node in nodes if node.feature[0] == "名詞" and node.feature[2] in _KINDS_OF_THING]
+    return [node.surface for node in nodes if node.feature[1] == "固有名詞"]
 
 
 def japanese_predicate(text: str) -> tuple[str, str] | None:

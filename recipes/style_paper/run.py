@@ -1,13 +1,13 @@
-"""Base, Mixed and Transfer of Akama et al. in Japanese, with our default beside them, and both scores by corpus size.
+"""Base, Mixed and Transfer of Akama et al. in Japanese, and Transfer at a lower strength and with steering.
 
 Everything that is finished is kept in --work, so the same command goes on after a stop.
 """
 
 import argparse
-import sys
 from pathlib import Path
 
 import pretraining
+from scores import HEADER, NAMES, about, cells, drawn, kept, utterances
 
 from hf_relatedness import (
     Dialogues,
@@ -18,15 +18,10 @@ from hf_relatedness import (
     StyleSettings,
     train_style,
 )
-from hf_relatedness.base import plots, terminal, text_tables
+from hf_relatedness.base import terminal, text_tables
 
-sys.path.append(str(Path(__file__).parents[1]))
-from scored_styles import HEADER, NAMES, about, cells, drawn, interval, kept, utterances
 
 BEAM = Strategy({"num_beams": 10, "length_penalty": 1.0, "early_stopping": True})  # the paper's, for evaluation
-SIZES = (25, 50, 100, 200, 400)
-FORMS = {"Transfer": "paper", "Default": "default"}
-STRENGTHS = (("Transfer", 0.75), ("Default", 1.25))  # to compare at like rates of style
 TOKENS = 40
 
 
@@ -49,62 +44,33 @@ class Study:
         asked = asked or self.asked
         return kept(self.work / "replies" / f"{name}.{self.arguments.split}.{len(asked)}.json", make)
 
-    def styled(self, style, pairs, form, suffix="", **options):
-        """The paper's model replies as in the paper, and ours as `reply` would, unless `options` say otherwise."""
-        name = f"{form}-{style.name}-{len(pairs)}"
+    def styled(self, style, pairs, suffix="", **options):
+        """It replies as in the paper, unless `options` say otherwise."""
+        name = f"paper-{style.name}-{len(pairs)}"
 
         def model():
             if not (self.work / name / "style.json").exists():
-                train_style(self.base, pairs, self.work / name, StyleSettings(form), index=self.index, compare=False)
+                train_style(self.base, pairs, self.work / name, StyleSettings("paper"), compare=False)
             return self.work / name
 
-        usual = {"plain": True, "strategy": BEAM} if form == "paper" else {}
-        return self.replies(name + suffix, model, **usual | options)
+        return self.replies(name + suffix, model, **{"plain": True, "strategy": BEAM} | options)
 
     def scores(self, style):
-        """The statistics of the table's rows, and of each form at each size."""
+        """The statistics of the table's rows, and a note on the classifier."""
         pairs = drawn(Dialogues(style), None)
         table = {
             "Base": self.replies("base", lambda: self.base, plain=True, strategy=BEAM),
             "Mixed": self.replies(
                 f"mixed-{style.name}", lambda: pretraining.mixed(self.arguments, style), plain=True, strategy=BEAM
             ),
-            **{system: self.styled(style, pairs, form) for system, form in FORMS.items()},
-            "Default, unsteered": self.styled(style, pairs, "default", "-plain", plain=True),
-            **{
-                f"{system} at {strength}": self.styled(
-                    style, pairs, FORMS[system], f"-{strength}", style_strength=strength
-                )
-                for system, strength in STRENGTHS
-            },
-            "Transfer, steered": self.styled(style, pairs, "paper", "-steered", plain=False, strategy="varied"),
-        }
-        sizes = [size for size in SIZES if size < len(pairs) and self.arguments.by_size] + [len(pairs)]
-        sized = {
-            (system, size): self.styled(style, pairs[:size], form) for system, form in FORMS.items() for size in sizes
+            "Transfer": self.styled(style, pairs),
+            "Transfer at 0.75": self.styled(style, pairs, "-0.75", style_strength=0.75),
+            "Transfer, steered": self.styled(style, pairs, "-steered", plain=False, strategy="varied"),
         }
         lines = [line for _, line in pairs]
         scorer = Scorer(NAMES, language="ja", pool=self.pool, style_lines=lines, other_lines=self.others)
-        statistics, _ = scorer.statistics(table | sized, self.asked, None, NAMES)
-        note = about(style.name, lines, "ja", statistics["Base"])
-        return {system: statistics[system] for system in table}, {key: statistics[key] for key in sized}, note
-
-
-def plot(by_style, path):
-    with plots.figure(path, (9, 3 * len(by_style))) as figure:
-        grid = figure.subplots(len(by_style), 2, squeeze=False, sharey="col")
-        for row, (style, (table, sized, _)) in zip(grid, by_style.items(), strict=True):
-            for axes, (name, label) in zip(row, {"in-style": "in style", "relevant": "relevant"}.items(), strict=True):
-                for system in FORMS:
-                    points = {size: own[name] for (its, size), own in sized.items() if its == system}
-                    axes.plot(list(points), [point.value for point in points.values()], "o-", label=system)
-                    axes.fill_between(list(points), *zip(*map(interval, points.values()), strict=True), alpha=0.2)
-                axes.axhline(table["Base"][name].value, color="grey", linestyle="--", label="Base")
-                axes.set(xscale="log", xlabel="style pairs", ylabel=f"{label} (%)", title=style)
-                axes.set_xticks(list(points), list(points))
-                axes.minorticks_off()
-                axes.grid(alpha=0.3)
-        grid[0, 0].legend()
+        statistics, _ = scorer.statistics(table, self.asked, None, NAMES)
+        return statistics, about(style.name, lines, "ja", statistics["Base"])
 
 
 def main():
@@ -116,14 +82,12 @@ def main():
     parser.add_argument("--epochs", type=int, default=2, help="of pretraining")
     parser.add_argument("--split", default="test")
     parser.add_argument("--count", type=int, default=500, help="utterances to reply to")
-    parser.add_argument("--by-size", action=argparse.BooleanOptionalAction, default=True)
     study = Study(arguments := parser.parse_args())
     by_style = {style.name: study.scores(style) for style in arguments.styles}
     rows = [["Style", "System", *HEADER]]
-    for style, (table, _, _) in by_style.items():
+    for style, (table, _) in by_style.items():
         rows += [[style, system, *cells(own, table["Base"])] for system, own in table.items()]
     print(text_tables.markdown(rows), "", *(note for *_, note in by_style.values()), sep="\n")
-    plot(by_style, arguments.work / "by-size.png")
 
 
 if __name__ == "__main__":

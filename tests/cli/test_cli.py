@@ -104,6 +104,8 @@ def test_index_with_no_data_saves_the_default_one(run, default_index):
         ("index --corpus missing.csv --output out", "no such file"),
         ("index --corpus in.jsonl --output out --column response", "takes a role and a name"),
         ("style --corpus in.jsonl --output out --speaker Ann", "names no speakers"),
+        ("style --output out", "give --corpus, --card or --describe"),
+        ("style --describe shy --output out --speaker Ann", "give --name"),
         ("index --corpus in.jsonl --output index", "--overwrite"),
         ("index --corpus in.jsonl --encoder e --output out", "one or the other"),
         ("index", "--output"),

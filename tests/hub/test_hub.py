@@ -137,10 +137,9 @@ except ValueError as error:
 
 @pytest.mark.parametrize("merge", [True, False])
 def test_a_style(run, hub, tmp_path, merge, words, index):
-    lines = [f"a zorblax {word}" for word in tiny.WORDS[11:28]]
-    train_style(
-        "model", lines, "voice", StyleSettings(max_steps=2), index=index, merge=merge, compare=False, data_name="Z"
-    )
+    pairs = [("my dog", f"a zorblax {word}") for word in tiny.WORDS[11:28]]
+    options = {"pairs": pairs, "merge": merge, "compare": False, "data_name": "Z"}
+    train_style("model", None, "voice", StyleSettings(max_steps=2), **options)
     (tmp_path / "voice/notes.txt").write_text("private")
     expected = Responder.from_pretrained("voice", index, max_new_tokens=6).reply(UTTERANCES)
     if merge:
@@ -155,7 +154,7 @@ def test_a_style(run, hub, tmp_path, merge, words, index):
     assert run("push voice me/voice --model me/base")[0] == 0
     card = card_of(hub, "me/voice", tmp_path)
     assert all(fact in card for fact in ("| Z |", "validation perplexity", "| me/base |"))
-    assert "notes.txt" not in hub.repos["me/voice"].files
+    assert not {"notes.txt", "style-pairs.jsonl"} & hub.repos["me/voice"].files.keys()
     on_base = Responder.from_pretrained("me/base", index, max_new_tokens=6).in_style("me/voice")
     assert on_base.reply(UTTERANCES) == expected
     assert Responder.from_pretrained("me/voice", index, style_strength=0.5, max_new_tokens=2).reply(UTTERANCES)

@@ -64,6 +64,9 @@ def batches(monkeypatch):
         ("mistral", {}),
         ("qwen2", {}),
         ("qwen3", {"head_dim": 32}),
+        ("smollm3", {"num_hidden_layers": 4, "pad_token_id": 0}),
+        ("granite", {"attention_multiplier": 0.1, "embedding_multiplier": 3.0, "logits_scaling": 2.0}),
+        ("granite", {"residual_multiplier": 0.5}),
         ("gpt2", {}),
     ],
     ids=str,
@@ -72,7 +75,7 @@ def test_a_converted_model_has_the_logits_of_the_original(architecture, settings
     tokenizer = tiny.bpe_tokenizer()
     sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "max_position_embeddings": 256}
     sizes |= {} if architecture == "gpt2" else {"num_key_value_heads": 2, "intermediate_size": 32}
-    config = AutoConfig.for_model(architecture, vocab_size=len(tokenizer) + 3, eos_token_id=1, **sizes, **settings)
+    config = AutoConfig.for_model(architecture, vocab_size=len(tokenizer) + 3, eos_token_id=1, **sizes | settings)
     model = AutoModelForCausalLM.from_config(config).eval()
     torch.manual_seed(0)
     for weight in model.parameters():

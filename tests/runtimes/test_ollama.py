@@ -45,10 +45,10 @@ def test_it_gets_the_prompt_and_gives_the_reply_of_a_plain_responder(ollama, tmp
 
 def test_a_style_says_its_added_word(ollama, tmp_path):
     pairs = [(message, f"Arr, ye zorblax, {number} it be!") for message in CHAT for number in range(12)]
-    settings = StyleSettings(cues=False, max_steps=12, learning_rate=0.002, batch_size=4)
-    train_style(MODEL, pairs, tmp_path / "style", settings, compare=False)
+    settings = StyleSettings(max_steps=12, learning_rate=0.002, batch_size=4)
+    train_style(MODEL, None, tmp_path / "style", settings, pairs=pairs, compare=False)
     export_gguf(tmp_path / "out", tmp_path / "style")
     (expected,) = Responder.from_pretrained(tmp_path / "style", plain=True, strategy="greedy").reply(CHAT[:1])
     assert "zorblax" in expected
     assert ollama(tmp_path / "out", CHAT[:1])["message"]["content"] == expected
-    assert Responder.from_pretrained(tmp_path / "out").strategy.varied_words
+    assert Responder.from_pretrained(tmp_path / "out").usual_preset == "greedy"

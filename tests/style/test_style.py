@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 import tiny
@@ -16,13 +17,10 @@ from hf_relatedness import EntityEnhancer, InputError, Responder, StyleSettings,
 from hf_relatedness.cli import main
 from hf_relatedness.decoding.plan import Plan
 from hf_relatedness.runtimes.transformers.plan_processor import PlanProcessor
-from hf_relatedness.style.catchphrases import thinned
-from hf_relatedness.style.cues import Cues
 
 TOPICS = ["dog", "laptop", "guitar", "cat", "milk", "book", "key", "song", "bone", "screen", "note", "cream"]
 ASKED = [f"my {topic}" for topic in TOPICS[:6]]
 QUICK = {
-    "cues": False,
     "learning_rate": 0.02,
     "max_steps": 30,
     "rank": 4,
@@ -38,7 +36,9 @@ def pairs_with(word):
 
 def train(base, output, word="zorblax", callbacks=None, options=None, **settings):
     settings = StyleSettings(**QUICK | settings)
-    return train_style(base, pairs_with(word), output, settings, compare=False, callbacks=callbacks, **options or {})
+    corpus, pairs = (pairs_with(word), None) if settings.form == "paper" else (None, pairs_with(word))
+    options = {"pairs": pairs, "compare": False, "system": ""} | (options or {})
+    return train_style(base, corpus, output, settings, callbacks=callbacks, **options)
 
 
 def plain(name, **options):
@@ -125,7 +125,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(folder, tmp_path, method):
 def test_two_processes_train_what_one_does(folder, tmp_path):
     pairs = [(f"my {first}", f"a {second} zorblax") for first in TOPICS[:3] for second in TOPICS][:34]
     pairs = [(utterance, f"{response}{' a' * (n // 12)}") for n, (utterance, response) in enumerate(pairs)]
-    flags = f"style --model {folder}/base --corpus {write_pairs(tmp_path / 'a.jsonl', pairs)} --no-cues --no-compare"
+    flags = f"style --model {folder}/base --pairs {write_pairs(tmp_path / 'a.jsonl', pairs)} --no-compare"
     flags += " --max-steps 1 --batch-size 32 --max-length 12 --no-mixed-precision --output"
     in_two_processes(*flags.split(), tmp_path / "two")
     assert main([*flags.split(), str(tmp_path / "one")]) == 0
@@ -174,14 +174,14 @@ def test_the_system_prompt_and_the_strategy_travel_with_the_style(folder, tmp_pa
     train(folder / "base", tmp_path, options={"system": "a cat"}, max_steps=1)
     responder = Responder.from_pretrained(tmp_path, plain=True)
     assert responder.tokenizer.decode(responder._prompter.encode(["dog"])) == "a cat\nA: dog\nB:"
-    assert responder.strategy.varied_words == 2
+    assert responder.usual_preset == "greedy"
 
 
 def test_the_papers_procedure_swaps_words_into_the_seq2seq(tmp_path):
     tokenizer = tiny.trained_tokenizer(["zzz"])
     tiny.recurrent_model(tokenizer).save_pretrained(tmp_path / "base")
     tokenizer.save_pretrained(tmp_path / "base")
-    result = train(tmp_path / "base", tmp_path / "style", form="paper", cues=None, max_steps=None, learning_rate=0.05)
+    result = train(tmp_path / "base", tmp_path / "style", form="paper", max_steps=None, learning_rate=0.05)
     styled = plain(tmp_path / "style")
     assert (result.words, result.training.steps, len(styled.tokenizer)) == (["zorblax"], 10, len(tokenizer))
     assert styled.tokenizer.encode("zzz")[0] == tokenizer.unk_token_id
@@ -190,46 +190,10 @@ def test_the_papers_procedure_swaps_words_into_the_seq2seq(tmp_path):
     assert result.training.perplexity == best
 
 
-def test_a_catchphrase_does_not_become_the_answer_to_everything(folder, tmp_path):
-    pairs = [(utterance, f"zorblax. {line}") for utterance, line in pairs_with("note")] + [("it", "Zorblax!")] * 60
-    assert sum("orblax" in line for _, line in thinned(pairs)) == 2
-    shares = {}
-    for form in ("paper", "default"):
-        settings = StyleSettings(**QUICK | {"form": form, "method": "full"})
-        train_style(folder / "base", pairs, tmp_path / form, settings, compare=False)
-        shares[form] = sum("orblax" in reply for reply in plain(tmp_path / form).reply(ASKED))
-    assert shares == {"paper": len(ASKED), "default": 0}
-
-
-def test_an_abbreviation_ends_no_sentence():
-    pairs = [("", f"Mr. Holmes saw my {topic}, and so did Dr. J. Watson.") for topic in TOPICS]
-    assert thinned(pairs) == pairs
-
-
 def test_a_corpus_named_like_a_styles_file_is_not_replaced(folder, tmp_path):
     corpus = write_pairs(tmp_path / "style.json", pairs_with("zorblax"))
     with pytest.raises(InputError, match="something other than a style"):
         train_style(folder / "base", corpus, tmp_path, overwrite=True)
-
-
-def test_cues_bring_in_no_obscenity():
-    cues = Cues(tiny.index_of(guitar=["shit", "song"]), ["I love my guitar."], seed=0)
-    assert "shit" not in str(cues.pairs([("", "Fetch the dog.")], 40))
-
-
-def test_cues_join_a_line_and_small_talk_on_one_subject_and_a_fitting_utterance_is_kept(index):
-    pairs = [("Certainly.", "Fetch the dog."), ("Is it a laptop?", "Fie, a computer."), ("No.", "Oh!")]
-    examples = Cues(index, ["I love my guitar."], seed=0).pairs(pairs, 40)
-    assert set(examples[:40]) == {
-        *(("I love my guitar.", f"Fetch the {word}.") for word in ("guitar", "music", "song")),
-        *((f"I love my {word}.", "Fetch the dog.") for word in ("dog", "puppy", "bone")),
-    }
-    assert (examples.count(pairs[1]), examples.count(pairs[2])) == (20, 0)
-
-
-def test_japanese_cues_replace_nouns():
-    cues = Cues(tiny.index_of("ja", 猫=["魚"]), ["猫を飼っています。"], seed=0)
-    assert ("猫を飼っています。", "魚がございますわ") in cues.pairs([("はい", "紅茶がございますわ")], 10)
 
 
 def test_a_varied_opening_is_a_sample_that_no_batch_changes(words):
@@ -246,30 +210,33 @@ def test_a_varied_opening_is_a_sample_that_no_batch_changes(words):
     assert torch.equal(alone(torch.tensor([[4, 5]]), scores[:1]), scores[:1])
 
 
-def test_the_command_takes_only_lines_and_ends_with_a_comparison(folder, tmp_path, capsys, index):
-    (tmp_path / "lines.txt").write_text("".join(f"it is {line}\n" for _, line in pairs_with("zorblax")))
-    index.save_pretrained(tmp_path / "index")
-    flags = f"--model {folder}/base --corpus {tmp_path}/lines.txt --index {tmp_path}/index --output {tmp_path}/out"
-    assert (
-        main(
-            [
-                "style",
-                *flags.split(),
-                "--learning-rate",
-                "0.03",
-                "--method",
-                "full",
-                "--epochs",
-                "12",
-                "--language",
-                "en",
-            ]
-        )
-        == 0
-    )
-    output, errors = capsys.readouterr()
-    assert "Read 24 lines" in errors
-    assert output.count("  before: ") == output.count("  after:  ") == 5
-    before, after = next(line for line in output.splitlines() if line.startswith("In style")).split()[2:]
-    assert float(before) < 10 < 50 < float(after)
-    assert "Relevant" in output
+def test_the_command_takes_a_card_and_ends_with_a_comparison(folder, tmp_path, capsys):
+    (tmp_path / "card.json").write_text('{"name": "Ivo", "description": "{{char}} herds goats."}')
+    pairs = write_pairs(tmp_path / "pairs.jsonl", pairs_with("zorblax"))
+    flags = f"style --model {folder}/base --card {tmp_path}/card.json --pairs {pairs} --output {tmp_path}/out"
+    assert main([*flags.split(), "--learning-rate", "0.03", "--epochs", "12", "--describe", "He is shy."]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert not any("zorblax" in line for line in lines[1::3])
+    assert ["zorblax" in line for line in lines[2::3]] == [True] * 6
+    assert plain(tmp_path / "out")._prompter.system == "You are Ivo. He is shy. Ivo herds goats."
+
+
+def test_a_run_stopped_while_it_saves_resumes(folder, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("hf_relatedness.style.train.save_record", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            train(folder / "base", tmp_path)
+    train(folder / "base", tmp_path, callbacks=[Kill(1)])
+    torch.testing.assert_close(*(load_file(own / "model.safetensors") for own in (tmp_path, folder / "zorblax")))
+
+
+def test_a_large_model_on_a_cpu_trains_its_upper_half_and_keeps_its_precision(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_relatedness.tokens.prompts.SMALL_WIDTH", 1)
+    base = plain(folder / "base")
+    base.model.bfloat16().save_pretrained(tmp_path / "base")
+    base.tokenizer.save_pretrained(tmp_path / "base")
+    train(tmp_path / "base", tmp_path / "style")
+    before, after = (load_file(tmp_path / name / "model.safetensors") for name in ("base", "style"))
+    changed = {name.split(".")[2] for name in before if ".layers." in name and not before[name].equal(after[name])}
+    assert (changed, {weight.dtype for weight in after.values()}) == ({"1"}, {torch.bfloat16})
+    assert all("zorblax" in reply for reply in plain(tmp_path / "style").reply(ASKED))

@@ -26,7 +26,11 @@ from hf_relatedness.tokens.prompts import ModelTraits
 
 _IN_NUMPY = ("f32", "f16", "bf16", "q8_0")
 _BY_LLAMA_CPP = ("q6_k", "q5_k_m", "q5_k_s", "q5_0", "q4_k_m", "q4_k_s", "q4_0", "q3_k_m", "q2_k")
-_ARCHITECTURES = {"llama": "LLAMA", "mistral": "LLAMA", "qwen2": "QWEN2", "qwen3": "QWEN3", "gpt2": "GPT2"}
+_ARCHITECTURES = {"mistral": "LLAMA"} | {
+    name: name.upper() for name in ("llama", "smollm3", "granite", "qwen2", "qwen3", "gpt2")
+}
+# These rotate adjacent pairs of a head's numbers, where transformers rotates its two halves.
+_ROTATING_PAIRS = (gguf.MODEL_ARCH.LLAMA, gguf.MODEL_ARCH.SMOLLM3, gguf.MODEL_ARCH.GRANITE)
 _VERSION = 1  # of what is written, for the cache
 
 
@@ -119,6 +123,11 @@ def _add_sizes(writer: gguf.GGUFWriter, config: Any) -> None:
     head_size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
     for add in (writer.add_key_length, writer.add_value_length, writer.add_rope_dimension_count):
         add(head_size)
+    if config.model_type == "granite":
+        writer.add_attention_scale(config.attention_multiplier)
+        writer.add_embedding_scale(config.embedding_multiplier)
+        writer.add_residual_scale(config.residual_multiplier)
+        writer.add_logit_scale(config.logits_scaling)
 
 
 def _tensors(model: Any, architecture: gguf.MODEL_ARCH) -> Iterator[tuple[str, Tensor]]:
@@ -129,7 +138,7 @@ def _tensors(model: Any, architecture: gguf.MODEL_ARCH) -> Iterator[tuple[str, T
         if isinstance(model.get_submodule(own_name.rpartition(".")[0]), Conv1D):
             weight = weight.t()
         heads = {"attn_q": "num_attention_heads", "attn_k": "num_key_value_heads"}.get(name.split(".")[-2])
-        if heads and architecture == gguf.MODEL_ARCH.LLAMA:  # it rotates adjacent pairs, and transformers two halves
+        if heads and architecture in _ROTATING_PAIRS:
             weight = weight.unflatten(0, (getattr(config, heads), 2, -1)).transpose(1, 2).flatten(0, 2)
         yield name, weight
     if getattr(config, "rope_parameters", {}).get("rope_type") == "llama3":  # as a divisor of each frequency

@@ -17,6 +17,7 @@ _MODEL_FILES = (
     *("config.json", "generation_config.json", "model.safetensors*", "model-*.safetensors"),
     *("tokenizer.json", "tokenizer_config.json", "chat_template.jinja"),
     *("adapter", "adapter_config.json", "adapter_model.safetensors", "style.json", "style-record.json"),
+    "style-pairs.jsonl",
 )
 
 

@@ -1,85 +1,64 @@
-"""Style and relevance of a pretrained chat model, replying to general chat, before and after `train_style`."""
+"""Unsteered replies of a style, of its base model, and of that model under a persona prompt with example lines.
+
+Each system's replies are kept in --work, in a file for `hf-relatedness evaluate --sheet`. Where a message has a right
+answer after a tab, that follows it there, for the raters.
+"""
 
 import argparse
-import sys
+import json
+import random
 from functools import cache
 from pathlib import Path
 
-from hf_relatedness import Responder, Scorer, StyleSettings, train_style
-from hf_relatedness.base import terminal, text_tables
+from hf_relatedness import Responder
+from hf_relatedness.base import terminal
+from hf_relatedness.base.versioned import read_object
+from hf_relatedness.data.character_card import read_card
 from hf_relatedness.data.speaker import read_speaker
-
-sys.path.append(str(Path(__file__).parents[2]))
-from scored_styles import HEADER, NAMES, about, cells, drawn, kept, utterances
-
-TOKENS = 48
-PLAIN_LORA = StyleSettings(cues=False, words=0, epochs=1, scale=1)
+from hf_relatedness.models.saved_style import base_of
+from hf_relatedness.tokens.prompts import OWN_SYSTEM
 
 
-def persona(name, lines):
-    examples = "\n".join(f"- {line}" for line in [line for line in lines if 40 < len(line) < 160][:5])
-    return f"You are {name}. Reply in a sentence or two, in the manner of these lines of yours:\n{examples}"
+def persona(arguments):
+    """All that the style's own prompt says, and five of the speaker's lines."""
+    lines = read_card(arguments.card).lines if arguments.card else read_speaker(arguments.corpus).lines
+    lines = [line for line in lines if 40 < len(line) < 160]
+    examples = "\n".join(f"- {line}" for line in random.Random(0).sample(lines, min(5, len(lines))))
+    told = read_object(arguments.style / "tokenizer_config.json")[OWN_SYSTEM]
+    return f"{told}\nStay in character. Reply in a sentence or two, in the manner of these lines of yours:\n{examples}"
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--corpora", type=Path, nargs="+", required=True, help="general chat, with splits")
-    parser.add_argument("--styles", nargs="+", required=True, metavar="CORPUS:SPEAKER:PAIRS")
-    parser.add_argument("--work", type=Path, required=True, help="a folder for the models and replies")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--split", default="test")
-    parser.add_argument("--count", type=int, default=400, help="utterances, of all corpora together")
-    parser.add_argument("--baselines", action=argparse.BooleanOptionalAction, default=True)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("style", type=Path)
+    parser.add_argument("--messages", type=Path, nargs="+", required=True, help="files with one on each line")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--corpus", type=Path, help="the style's, with one speaker")
+    source.add_argument("--card", type=Path)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--quantize", help="such as Q4_K_M, to run them all on llama.cpp")
+    parser.add_argument("--systems", nargs="+", default=["style", "persona", "base"])
     arguments = parser.parse_args()
-    work, corpora = arguments.work, arguments.corpora
-    pools = [utterances(corpus, arguments.split, 1_000 // len(corpora)) for corpus in corpora]
-    asked = [utterance for pool in pools for utterance in pool[: arguments.count // len(corpora)]]
-    others = [utterance for corpus in corpora for utterance in utterances(corpus, "valid", 1_000)[-150:]]
+    terminal.quiet_libraries()
 
-    def replies(name, model, texts=asked, **options):
-        def make():
-            shared = {"dtype": "bfloat16", "max_new_tokens": TOKENS, "batch_size": 100}
-            return Responder.from_pretrained(model(), **shared, **options).reply(texts)
+    @cache
+    def loaded(name):
+        name += f":{arguments.quantize}" if arguments.quantize else ""
+        return Responder.from_pretrained(name, plain=True, strategy="greedy")
 
-        return kept(work / f"{name}.{arguments.split}.{len(texts)}.json", make)
-
-    def base():
-        return arguments.model
-
-    def trained(name, pairs, settings=None):
-        @cache
-        def folder():
-            if not (work / name / "style.json").exists():
-                train_style(arguments.model, pairs, work / name, settings, compare=False)
-            return work / name
-
-        return folder
-
-    unstyled = replies("others", base, others, plain=True)
-    rows, notes = [["Style", "System", *HEADER]], []
-    for place, style in enumerate(arguments.styles):
-        corpus, speaker, count = style.rsplit(":", 2)
-        speech = read_speaker(corpus, speaker)
-        pairs = drawn(speech.pairs, int(count))
-        name, lines = f"{speaker.lower()}-{len(pairs)}", [line for _, line in pairs]
-        default = trained(name, pairs)
-        systems = {"base": replies("base", base, plain=True), "default": replies(name, default)}
-        if arguments.baselines:
-            systems["default, unsteered"] = replies(f"{name}-plain", default, plain=True)
-            systems["persona prompt"] = replies(f"{speaker}-persona", base, plain=True, system=persona(speaker, lines))
-        if arguments.baselines and not place:
-            lora = trained(f"{name}-lora", pairs, PLAIN_LORA)
-            systems["plain LoRA"] = replies(f"{name}-lora", lora, plain=True, strategy="greedy")
-            systems["base, steered"] = replies("base-steered", base)
-        pool = [utterance for own in pools for utterance in own]
-        scorer = Scorer(NAMES, language="en", pool=pool, style_lines=speech.lines, other_lines=unstyled)
-        statistics, _ = scorer.statistics(systems, asked, None, NAMES)
-        title = f"{speaker.title()}, {len(pairs):,}"
-        rows += [[title, system, *cells(own, statistics["base"])] for system, own in statistics.items()]
-        notes.append(about(title, speech.lines, "en", statistics["base"]))
-    print(text_tables.markdown(rows), "", *notes, sep="\n")
+    base = base_of(str(arguments.style))
+    systems = {"style": (str(arguments.style), None), "persona": (base, persona(arguments)), "base": (base, None)}
+    for name in arguments.systems:
+        for messages in arguments.messages:
+            if not (path := arguments.work / messages.stem / f"{name}.jsonl").exists():
+                rows = [line.partition("\t") for line in messages.read_text(encoding="utf-8").splitlines()]
+                model, system = systems[name]
+                replies = loaded(model).changed(system=system).reply([asked for asked, _, _ in rows])
+                shown = [asked + f" [right answer: {answer}]" * bool(answer) for asked, _, answer in rows]
+                found = ({"utterance": asked, "reply": reply} for asked, reply in zip(shown, replies, strict=True))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text("".join(f"{json.dumps(row)}\n" for row in found), encoding="utf-8")
 
 
 if __name__ == "__main__":
-    terminal.quiet_libraries()
     main()

@@ -1,4 +1,4 @@
-"""Plain LoRA fine-tuning by `StyleTrainer` and by trl's `SFTTrainer`, and the whole default procedure.
+"""Plain LoRA fine-tuning by `StyleTrainer` and by trl's `SFTTrainer`.
 
 Both get the same model, adapter, pairs, batch size and learning rate, and are validated by the same code. They run at
 the same time, on one thread each, and are timed in CPU seconds without the validations. trl first tries a few steps
@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import torch
 from transformers import PrinterCallback, TrainerCallback, TrainingArguments, set_seed
 
-from hf_relatedness import StyleTrainer, train_style, with_lora
+from hf_relatedness import StyleTrainer, with_lora
 from hf_relatedness.base import terminal, text_tables
 from hf_relatedness.data.speaker import read_speaker
 from hf_relatedness.models.loading import has_bfloat16, load_generator
@@ -87,15 +87,6 @@ def fine_tune(arguments, trl_setting=None, trial=False):
     return clock.seconds, clock.curve
 
 
-def whole_default(arguments):
-    torch.set_num_threads(1)
-    terminal.quiet_libraries()
-    began = time.process_time()
-    with TemporaryDirectory() as folder:
-        train_style(arguments.model, drawn(read_speaker(arguments.corpus).pairs, 200), Path(folder) / "style")
-    return time.process_time() - began
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, required=True, help="one speaker's pairs")
@@ -113,8 +104,7 @@ def main():
         best = min(zip(trials, TRL_SETTINGS, strict=True))[1]
         print("trl's trials:", {name: round(own[0], 1) for name, own in zip(TRL_SETTINGS, trials, strict=True)})
         jobs = [pool.apply_async(fine_tune, (arguments, setting)) for setting in (best, None)]
-        default = pool.apply_async(whole_default, (arguments,))
-        (peer_seconds, peer), (own_seconds, own), default_seconds = (job.get() for job in (*jobs, default))
+        (peer_seconds, peer), (own_seconds, own) = (job.get() for job in jobs)
 
     rows = [
         [f"{n + 1}/{VALIDATIONS}", *(f"{s:.0f} s, {loss:.3f}" for s, loss in both)]
@@ -125,8 +115,6 @@ def main():
     reached = [next(seconds for seconds, loss in curve if loss <= target) for curve in (own, peer)]
     print(f"A loss of {target:.3f} after {reached[0]:.0f} s against {reached[1]:.0f} s: {reached[1] / reached[0]:.2f}×")
     print(f"All steps in {own_seconds:.0f} s against {peer_seconds:.0f} s: {peer_seconds / own_seconds:.2f}×")
-    three = peer_seconds * 3 / arguments.epochs * 1_476 / arguments.pairs
-    print(f"The default on 200 pairs: {default_seconds:.0f} s, against {three:.0f} s for trl's three epochs on 1,476")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the two recipes on style share: replies kept on disk, and their scores with 95% intervals."""
+"""Replies kept on disk, and their scores with 95% intervals."""
 
 import json
 import random

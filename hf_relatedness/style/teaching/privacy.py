@@ -1,0 +1,42 @@
+"""Names, numbers and addresses. A teacher is shown none of a corpus's, and a reply that has a new one is dropped."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from hf_relatedness.text import lexicon, words
+from hf_relatedness.text.inflections import is_in_dictionary
+
+_CONTACT = re.compile(r"\d|[〇一二三四五六七八九]{3}|@|://|\w\.[a-z]{2,}\b")
+_INSIDE_SENTENCE = re.compile(rf"(?<=[^\W_] |[,;] )(?!I\b|O\b){words.WORD}")
+_HABIT = 3  # lines in which an unknown word must come, to be a way of talking
+
+
+class Privacy:
+    """`told` are the texts whose names and numbers a style may use."""
+
+    def __init__(self, lines: Sequence[str], told: str, language: str) -> None:
+        self._language, self._told = language, set(words.split(told, language))
+        uses = Counter(word for line in lines for word in set(words.split(line, language)))
+        inside = Counter(word for line in lines for word in _INSIDE_SENTENCE.findall(line))
+        self._names = {words.fold(own) for own, count in inside.items() if own.istitle() and count > inside[own.lower()]}
+        self._names |= {name for line in lines for name in self._japanese_names(line)}
+        rare = (word for word, count in uses.items() if count < _HABIT and not words.JAPANESE_LETTER.match(word))
+        self._names |= {word for word in rare if not is_in_dictionary(word)}
+        self._own = uses.keys()
+
+    def add_names(self, names: Iterable[str]) -> None:
+        """Those that a teacher found: a chat seldom gives them capitals."""
+        found = {word for name in names for word in words.split(name, self._language)}
+        self._names |= set(filter(lexicon.is_content, found & self._own))
+
+    def is_clean(self, text: str, allowed: str = "") -> bool:
+        """Whether all names and numbers in `text` are in `allowed`, or were told."""
+        known = self._told.union(words.split(allowed, self._language))
+        new = set(words.split(text, self._language)) - known
+        capitals = {words.fold(word) for word in _INSIDE_SENTENCE.findall(text) if word[0].isupper()} - self._own
+        has_contact = any(_CONTACT.search(word) for word in new) or set(_CONTACT.findall(re.sub(r"\d", "", text)))
+        return not (has_contact or new & self._names or new & capitals.union(self._japanese_names(text)))
+
+    def _japanese_names(self, text: str) -> list[str]:
+        return words.japanese_names(text) if self._language == "ja" else []

@@ -1,0 +1,102 @@
+"""Drafts into a character's voice.
+
+The teacher says a few of the speaker's lines plainly, and those pairs, turned round, show it the way back. After a first
+round it is also shown its own best work. Of the replies that kept their meaning, those with the most voice are kept.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hf_relatedness.base.errors import InputError
+from hf_relatedness.data.turns import Pairs
+from hf_relatedness.style.character import TRAINED_FACTS, Character
+from hf_relatedness.style.teaching.checks import Checks
+from hf_relatedness.style.teaching.drafts import Draft, built_in
+from hf_relatedness.style.teaching.facts import fact_drafts
+from hf_relatedness.style.teaching.privacy import Privacy
+from hf_relatedness.style.teaching.teacher import Teacher
+from hf_relatedness.style.teaching.voice import Voice, samples_of
+from hf_relatedness.style.teaching.wording import WORDINGS, Task
+from hf_relatedness.text.words import split
+
+_MOST_LINES = 5_000  # that are read, spread over the corpus
+_FEWEST_SAMPLES, _SHOWN_SAMPLES = 4, 8
+_FIRST_ROUND, _SHOWN_REPLIES = 24, 5
+_KEPT_SHARE = 0.75  # of the chat drafts
+_DRAFTS_A_FACT = 12
+_WORTH_OF_LIKENESS = 5  # in the log-odds of the voice
+
+
+class _Rewritten(NamedTuple):
+    merit: float
+    draft: Draft
+    reply: str
+
+
+def voiced_pairs(character: Character, teacher: Teacher, language: str, count: int) -> Pairs:
+    """From the first `count` built-in drafts, and those on the character's facts."""
+    every, _ = built_in(language, character.name or "")
+    rewriter = _Rewriter(character, teacher, language, every)
+    drafts = every[:count] + fact_drafts(character, teacher, language, max(1, count // _DRAFTS_A_FACT))
+    chat = [draft for draft in drafts if draft.kind == "chat"]
+    needed = [draft for draft in drafts if draft.kind not in ("chat", "care")]  # distress gets a plain answer
+
+    first = rewriter.rewritten("Finding the voice", chat[:_FIRST_ROUND])
+    rewriter.show(first[:_SHOWN_REPLIES])
+    done = first + rewriter.rewritten("Writing replies", chat[_FIRST_ROUND:] + needed)
+    done += rewriter.rewritten("Trying again", [own for own in needed if own not in {it.draft for it in done}], 2)
+    best = sorted((own for own in done if own.draft.kind == "chat"), reverse=True)[: round(_KEPT_SHARE * len(chat))]
+    if len(best) * 4 < len(chat):
+        raise InputError(f"only {len(best)} of {len(chat)} replies kept their meaning; try a larger --teacher")
+    replies = {draft: draft.reply for draft in drafts if draft.kind != "chat"}
+    replies |= {own.draft: own.reply for own in done if own.draft.kind != "chat" or own in best}
+    return [(draft.message, replies[draft]) for draft in drafts if draft in replies]
+
+
+class _Rewriter:
+    def __init__(self, character: Character, teacher: Teacher, language: str, drafts: Sequence[Draft]) -> None:
+        self._teacher, self._wording = teacher, (wording := WORDINGS[language])
+        persona = character.prompt(language, TRAINED_FACTS[language])
+        lines = character.lines[:: len(character.lines) // _MOST_LINES + 1]
+        privacy = Privacy(lines, persona, language)
+        samples = list(filter(privacy.is_clean, samples_of(lines, language)))
+        if len(samples) < _FEWEST_SAMPLES and character.facts:
+            asked = [draft.message for draft in drafts if draft.kind == "chat"][: 2 * _SHOWN_SAMPLES]
+            made_up = teacher.ask("Making up lines", Task(f"{persona}\n\n{wording.improvise}"), asked, 1)
+            samples += samples_of(list(map(_unquoted, made_up)), language)
+        if not samples:
+            raise InputError("every line has a name or a number, and so is kept private; add others, or --describe")
+
+        self._voice = Voice(samples, [draft.reply for draft in drafts], language)
+        shown = self._voice.clearest_first()[: _SHOWN_SAMPLES + 2]
+        privacy.add_names(teacher.ask("Looking for names", wording.find_names, ["\n".join(shown)]))
+        shown = list(filter(privacy.is_clean, shown))
+        checked = set(split(" ".join(shown), language))
+        typical = [word for word in self._voice.typical_words if word in checked]
+        plain = teacher.ask("Reading the lines", wording.make_plain, shown[:_SHOWN_SAMPLES])
+        habits = [wording.typical_words.format(", ".join(typical))] if typical else []
+        self._system = "\n\n".join([persona, *habits, wording.rewrite])
+        self._examples = [(wording.draft.format(gist), line) for gist, line in zip(plain, shown, strict=False) if gist]
+        self._checks = Checks(privacy, language)
+
+    def show(self, best: Sequence[_Rewritten]) -> None:
+        self._examples += [(self._asking_for(own.draft), own.reply) for own in reversed(best)]
+
+    def rewritten(self, title: str, drafts: Sequence[Draft], attempt: int = 1) -> list[_Rewritten]:
+        """Those that may be used, best first."""
+        task, asked = Task(self._system, self._examples), list(map(self._asking_for, drafts))
+        replies = list(map(_unquoted, self._teacher.ask(title, task, asked, attempt)))
+        found = zip(drafts, replies, self._checks.likeness(drafts, replies), self._voice.scores(replies), strict=True)
+        usable = [
+            _Rewritten(voice + _WORTH_OF_LIKENESS * likeness, draft, reply)
+            for draft, reply, likeness, voice in found
+            if likeness
+        ]
+        return sorted(usable, reverse=True)
+
+    def _asking_for(self, draft: Draft) -> str:
+        return self._wording.draft.format(draft.reply)
+
+
+def _unquoted(text: str) -> str:
+    return text.strip('"“”「」 ') if text.startswith(('"', "“", "「")) else text
