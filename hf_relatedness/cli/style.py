@@ -38,7 +38,10 @@ def style(
     compare: Annotated[bool, Option(help="End with replies from before and after.")] = True,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a style that is there.")] = False,
     language: options.Language = None,
-    model: Annotated[str | None, Option(help="The base model.", show_default="SmolLM2-360M-Instruct")] = None,
+    model: Annotated[
+        str | None,
+        Option(help="The base model.", show_default="SmolLM2-1.7B-Instruct with llama.cpp or a GPU, else 360M"),
+    ] = None,
     system: options.System = None,
     trust_remote_code: options.TrustRemoteCode = False,
     form: Annotated[Form, setting("'paper' is the procedure of Akama et al.")] = "default",
@@ -46,7 +49,7 @@ def style(
     rank: Annotated[int, setting("LoRA's.")] = 16,
     words: Annotated[int | None, setting("The most words that get a token.", "100; 500 for the seq2seq")] = None,
     swap: Annotated[bool | None, setting("They take the slots of the rarest.", "in the paper's form")] = None,
-    drafts: Annotated[int | None, setting("Plain replies that the teacher puts into the voice.", "180")] = None,
+    drafts: Annotated[int | None, setting("Plain replies that the teacher puts into the voice.", "144")] = None,
     epochs: Annotated[int | None, setting("Passes over the pairs.", "2; 1 for a large model on a CPU")] = None,
     max_steps: Annotated[int | None, setting("In place of --epochs.", "none")] = None,
     batch_size: Annotated[int | None, setting("Pairs a step, over all processes.", "8; 16 for the seq2seq")] = None,
@@ -82,6 +85,7 @@ def style(
         terminal.note(dialogues.summary + f" {len(speech.pairs):,} are of {speaker}." * (speaker is not None))
     character = read_card(card, None if corpus else encoding) if card else None
     terminal.quiet_libraries()
+    from hf_relatedness.runtimes.loading import has_engine
     from hf_relatedness.style.train import train_style
 
     with then_pushed(output, "a style", push_to_hub, public):
@@ -104,4 +108,5 @@ def style(
         )
         if result.comparison:
             print(result.comparison)
-            terminal.note(f"Try it: hf-relatedness chat --model {shlex.quote(str(output))}")
+            engine = " --runtime llama-cpp" * (model is None and form == "default" and has_engine("llama-cpp"))
+            terminal.note(f"Try it: hf-relatedness chat --model {shlex.quote(str(output))}{engine}")

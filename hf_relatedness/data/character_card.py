@@ -79,13 +79,17 @@ def _lore(book: Any) -> list[Any]:
 def _own_turns(examples: str, names: set[str]) -> list[str]:
     """A turn runs on to the next speaker. Examples that name no speaker are all the character's."""
     own = "|".join([_CHARACTER_MACRO.pattern, *map(re.escape, sorted(names))])
-    parts = re.split(rf"(?im)^[ \t]*(?:({own}|<start>)|{_USER_MACRO.pattern}|you|user)[ \t]*(?:[:：]|(?<=>)$)", examples)
+    parts = re.split(
+        rf"(?im)^[ \t]*(?:({own}|<start>)|{_USER_MACRO.pattern}|you|user)[ \t]*(?:[:：]|(?<=>)$)", examples
+    )
     return [parts[0], *(turn for is_own, turn in zip(parts[1::2], parts[2::2], strict=True) if is_own)]
 
 
 def _spoken(text: str) -> str:
     """Cards put speech in quotation marks, or actions between asterisks."""
-    speech = " ".join(quoted) if sum(map(len, quoted := _QUOTED.findall(text))) * 4 > len(text) else _ACTION.sub("", text)
+    speech = (
+        " ".join(quoted) if sum(map(len, quoted := _QUOTED.findall(text))) * 4 > len(text) else _ACTION.sub("", text)
+    )
     return re.sub(r",? (?=[,.!?])|^, ", "", " ".join(speech.replace("*", "").split()))  # where the user's name was
 
 

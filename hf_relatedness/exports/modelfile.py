@@ -6,7 +6,7 @@ from typing import Any
 
 from hf_relatedness.base.errors import InputError
 from hf_relatedness.hub.contents import MODELFILE_MARK
-from hf_relatedness.tokens.prompts import DEFAULT_SYSTEM, OWN_SYSTEM, ModelTraits, Prompter
+from hf_relatedness.tokens.prompts import DEFAULT_SYSTEM, OWN_STRATEGY, OWN_SYSTEM, ModelTraits, Prompter
 
 _SLOT = "\ue000"  # a character that no template holds
 _PLACES = ("head", "after_system", "after_user", "after_reply", "after_last")
@@ -35,6 +35,8 @@ def modelfile(file_name: str, traits: ModelTraits, tokenizer: Any) -> str:
     lines = [MODELFILE_MARK, f"FROM ./{file_name}", f'TEMPLATE """{template}"""']
     if system and not fallback:
         lines.append(f'SYSTEM """{system}"""')
+    if tokenizer.init_kwargs.get(OWN_STRATEGY) == "greedy":  # a style's; at Ollama's 0.8 a small model loses its sense
+        lines.append("PARAMETER temperature 0")
     if not tokenizer.chat_template:
         lines.append('PARAMETER stop """\n"""')
     return "\n".join(lines) + "\n"

@@ -10,7 +10,7 @@ from hf_relatedness.data.speaker import Speech
 from hf_relatedness.text.sentence_splitting import sentences
 
 # Characters of facts in the system prompt. Every step of training reads it again, so that has only the first ones.
-TRAINED_FACTS, STORED_FACTS = {"en": 1_200, "ja": 400}, {"en": 6_000, "ja": 2_000}
+TRAINED_FACTS, STORED_FACTS = {"en": 800, "ja": 300}, {"en": 6_000, "ja": 2_000}
 
 _YOU_ARE = {"en": "You are {}.", "ja": "あなたは{}です。"}
 _NAMELESS = {"en": "You are chatting with a friend.", "ja": "あなたは友人と話しています。"}

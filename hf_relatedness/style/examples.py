@@ -92,7 +92,9 @@ class Collator:
         shared = examples[0].prompt[:skip]
         lengths = [len(_inputs(example)) - skip for example in examples]
         rows = [[(token, place, SHARED, IGNORED) for place, token in enumerate(shared)]]
-        rows += [list(rows[0]) for _ in range(min(len(examples) - 1, sum(lengths) // (_ROW_TOKENS + _COPY_WORTH * skip)))]
+        rows += [
+            list(rows[0]) for _ in range(min(len(examples) - 1, sum(lengths) // (_ROW_TOKENS + _COPY_WORTH * skip)))
+        ]
         for owner in sorted(range(len(examples)), key=lambda number: -lengths[number]):
             own = list(enumerate(zip(_inputs(examples[owner]), _labels(examples[owner]), strict=True)))[skip:]
             min(rows, key=len).extend((token, place, owner + 1, label) for place, (token, label) in own)

@@ -67,7 +67,9 @@ def from_teacher(
 
 def _systems(character: Character, language: str, given: str | None) -> tuple[str, str]:
     if left_out := len(character.facts) - len(character.first_facts(STORED_FACTS[language])):
-        terminal.note(f"A style holds {STORED_FACTS[language]:,} characters of facts; {left_out:,} sentences are left out.")
+        terminal.note(
+            f"A style holds {STORED_FACTS[language]:,} characters of facts; {left_out:,} sentences are left out."
+        )
     trained, stored = (character.prompt(language, room[language]) for room in (TRAINED_FACTS, STORED_FACTS))
     if given is None:
         return trained, stored

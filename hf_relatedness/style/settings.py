@@ -9,7 +9,7 @@ from hf_relatedness.base.forms import Form, require_form
 Method = Literal["lora", "full"]
 
 _PAPER_LARGE_CORPUS = 5_000  # pairs. The paper swaps 1,000 words for 12,564 of them, and 500 for 1,476
-_DRAFTS, _FEWEST_DRAFTS = 180, 24
+_DRAFTS, _FEWEST_DRAFTS = 144, 24
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class StyleSettings:
         if self.method is not None:
             require_one_of("method", self.method, ("lora", "full"))
         lowest = dict.fromkeys(("rank", "epochs", "max_steps", "batch_size"), 1)
-        for name, least in (lowest | {"drafts": _FEWEST_DRAFTS, "words": 0, "learning_rate": 0, "scale": 0, "max_length": 4}).items():
+        for name, least in (
+            lowest | {"drafts": _FEWEST_DRAFTS, "words": 0, "learning_rate": 0, "scale": 0, "max_length": 4}
+        ).items():
             if getattr(self, name) is not None:
                 require_at_least(name, getattr(self, name), least)
         require_seed(self.seed)

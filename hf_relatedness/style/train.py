@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from transformers import set_seed
 
 from hf_relatedness.base import terminal
-from hf_relatedness.base.defaults import SMALL_MODEL
 from hf_relatedness.base.errors import InputError
 from hf_relatedness.base.names import Name, shareable
 from hf_relatedness.base.outputs import is_first_process
@@ -23,6 +22,7 @@ from hf_relatedness.data.speaker import Speech, read_speaker
 from hf_relatedness.models.loading import launched_device, load_config
 from hf_relatedness.models.raw_logits import unwrap
 from hf_relatedness.models.saved_style import FILE_NAME, FORMAT, SavedStyle, scale_adapter, weight_sample
+from hf_relatedness.replying.default_model import default_model
 from hf_relatedness.seq2seq.configuration_recurrent import RecurrentSeq2SeqConfig
 from hf_relatedness.seq2seq.training.run import TrainingResult, is_mixed, run, training_arguments
 from hf_relatedness.seq2seq.training.run_folder import RunFolder, run_folder
@@ -80,7 +80,8 @@ def train_style(
         merge: whether a LoRA style is also saved as a whole model.
         compare: whether to end with replies from before and after.
     """
-    base, settings = os.fspath(model or SMALL_MODEL), settings or StyleSettings()
+    settings = settings or StyleSettings()
+    base = os.fspath(model or default_model(None, None, settings.form == "paper").partition(":")[0])
     base = str(Path(base).resolve()) if Path(base).is_dir() else base
     if Path(output).resolve() == Path(base):
         raise InputError(f"{output} is the base model; choose another folder")
@@ -154,7 +155,11 @@ def _trained(job: _Job, material: Material, settings: StyleSettings, folder: Run
     note(f"{counts}; {len(words):,} new words{': ' * bool(words)}{', '.join(list(words)[:8])}")
     if settings.method == "lora":
         model = adapted(model, settings.rank, list(words.values()), job.is_frugal)
-    data: dict[str, Any] = {"train_dataset": train_pairs, "eval_dataset": valid_pairs, "max_length": settings.max_length}
+    data: dict[str, Any] = {
+        "train_dataset": train_pairs,
+        "eval_dataset": valid_pairs,
+        "max_length": settings.max_length,
+    }
     trainer = StyleTrainer(
         model, arguments, processing_class=tokenizer, system=material.trained_system, callbacks=job.callbacks, **data
     )

@@ -20,7 +20,6 @@ from hf_relatedness import (
 )
 from hf_relatedness.base import terminal, text_tables
 
-
 BEAM = Strategy({"num_beams": 10, "length_penalty": 1.0, "early_stopping": True})  # the paper's, for evaluation
 TOKENS = 40
 

@@ -14,7 +14,8 @@ FIELDS = {
     "personality": None,
     "scenario": "<BOT> is on a {{random:farm,hill}}.",
     "first_mes": "*He nods.* Mind the mud, {{user}}.",
-    "mes_example": '<START>\r\n{{user}}: Fed?\r\n{{char}}: Twice.\r\nShe shouted.\r\n<START>\nYou: Shut?\nIvo: "Tied," he says.',
+    "mes_example": "<START>\r\n{{user}}: Fed?\r\n{{char}}: Twice.\r\nShe shouted.\r\n"
+    '<START>\nYou: Shut?\nIvo: "Tied," he says.',
     "creator_notes": "Not for the model.",
 }
 ENTRIES = [

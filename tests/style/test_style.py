@@ -235,7 +235,7 @@ def test_a_large_model_on_a_cpu_trains_its_upper_half_and_keeps_its_precision(fo
     base = plain(folder / "base")
     base.model.bfloat16().save_pretrained(tmp_path / "base")
     base.tokenizer.save_pretrained(tmp_path / "base")
-    train(tmp_path / "base", tmp_path / "style")
+    train(tmp_path / "base", tmp_path / "style", max_steps=80)
     before, after = (load_file(tmp_path / name / "model.safetensors") for name in ("base", "style"))
     changed = {name.split(".")[2] for name in before if ".layers." in name and not before[name].equal(after[name])}
     assert (changed, {weight.dtype for weight in after.values()}) == ({"1"}, {torch.bfloat16})

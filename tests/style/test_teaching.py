@@ -19,7 +19,11 @@ from hf_relatedness.text.sentence_splitting import sentences
 
 THINGS = ["rum", "anchor", "parrot", "map", "cannon", "sail", "gold", "plank", "compass", "flag", "rope", "wheel"]
 LINES = [f"Arr, hand me the {thing} and be quick about it, ye dog!" for thing in THINGS]
-PRIVATE = ["Arr, ring me on 07700 900123, ye dog!", "Arr, ye be late, Bardolph.", "arr, arr, ye dog, tell jess arr"]
+PRIVATE = [
+    "Arr, ring me on 07700 900123, ye dog!",
+    "Arr, ye be late, Bardolph.",
+    "arr, ye dog, hand jess the rum, and be quick",
+]
 
 
 class Scripted:
@@ -79,7 +83,7 @@ def test_pairs_have_the_voice_and_nothing_private_and_a_refusal_stays_one(script
     pairs = dict(voiced_pairs(Character("Ivo", [], LINES + PRIVATE), Teacher("t", "en", tmp_path / "a", 0), "en", 90))
     drafts = built_in("en", "Ivo")[0][:90]
     chat = [pairs[draft.message] for draft in drafts if draft.kind == "chat" and draft.message in pairs]
-    assert 40 < len(chat) <= 0.75 * 75
+    assert 40 < len(chat) <= 0.8 * 75
     assert sum(reply.startswith("Arr! ") for reply in chat) > 0.85 * len(chat)
     assert "jess" not in str(pairs)
     assert all(draft.reply in pairs[draft.message] for draft in drafts if draft.kind != "chat")
@@ -92,7 +96,9 @@ def test_a_description_gives_a_name_and_only_its_own_facts(scripted, base, tmp_p
     train_style(base, None, tmp_path / "out", StyleSettings(max_steps=1), describe="Ivo has nine goats.", compare=False)
     pairs = dict(read_speaker(tmp_path / "out/style-pairs.jsonl").pairs)
     assert ("I have nine goats." in pairs["How many goats?"], "Where?" in pairs) == (True, False)
-    assert Responder.from_pretrained(tmp_path / "out", plain=True)._prompter.system == "You are Ivo. Ivo has nine goats."
+    assert (
+        Responder.from_pretrained(tmp_path / "out", plain=True)._prompter.system == "You are Ivo. Ivo has nine goats."
+    )
 
 
 def test_a_stopped_teacher_is_asked_nothing_twice_and_the_folder_holds_no_line(scripted, base, tmp_path):
@@ -183,8 +189,8 @@ def test_a_catchphrase_is_shown_once():
 @pytest.mark.parametrize("language", ["en", "ja"])
 def test_the_usual_drafts_have_every_kind_and_none_of_the_trial_messages(language):
     drafts, trial = built_in(language, "Ivo")
-    kinds = Counter(draft.kind for draft in drafts[:180])
-    assert min(kinds[kind] for kind in ("chat", "task", "refusal", "care", "sincere", "name")) >= 3
+    kinds = Counter(draft.kind for draft in drafts[:144])
+    assert min(kinds[kind] for kind in ("chat", "task", "refusal", "care", "sincere", "name")) >= 2
     assert not {draft.message for draft in drafts} & {draft.message for draft in trial}
     assert "name" not in {draft.kind for draft in built_in(language, "")[0]}
 

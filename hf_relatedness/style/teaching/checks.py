@@ -28,11 +28,12 @@ class Checks:
             return []
         plain, rewritten = self._encoder.embed([draft.reply for draft in drafts]), self._encoder.embed(replies)
         found = zip(drafts, replies, (plain * rewritten).sum(1).tolist(), strict=True)
-        return [
-            cosine / 2 if _OF_ITSELF.search(reply) and not _OF_ITSELF.search(draft.reply) else cosine
-            for draft, reply, own in found
-            for cosine in [own * (own >= _LEAST_LIKENESS and self._is_usable(draft, reply))]
-        ]
+        return [self._judged(*own) for own in found]
+
+    def _judged(self, draft: Draft, reply: str, cosine: float) -> float:
+        if cosine < _LEAST_LIKENESS or not self._is_usable(draft, reply):
+            return 0.0
+        return cosine / 2 if _OF_ITSELF.search(reply) and not _OF_ITSELF.search(draft.reply) else cosine
 
     def _is_usable(self, draft: Draft, reply: str) -> bool:
         own, plain = (words.split(text, self._language) for text in (reply, draft.reply))
@@ -45,4 +46,4 @@ class Checks:
         # The others have a right answer: its names and numbers stay, and so does a "no".
         facts = [*_MUST_STAY.findall(draft.reply), *filter(lexicon.is_number, plain)]
         denies, denied = (any(map(lexicon.is_negation, text)) for text in (own, plain))
-        return all(words.fold(fact) in words.fold(reply) for fact in facts) and denies >= denied
+        return set(words.split(" ".join(facts), self._language)) <= set(own) and denies >= denied

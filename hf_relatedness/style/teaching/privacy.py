@@ -19,7 +19,9 @@ class Privacy:
         self._language, self._told = language, set(words.split(told, language))
         uses = Counter(word for line in lines for word in set(words.split(line, language)))
         inside = Counter(word for line in lines for word in _INSIDE_SENTENCE.findall(line))
-        self._names = {words.fold(own) for own, count in inside.items() if own.istitle() and count > inside[own.lower()]}
+        self._names = {
+            words.fold(own) for own, count in inside.items() if own.istitle() and count > inside[own.lower()]
+        }
         self._names |= {name for line in lines for name in self._japanese_names(line)}
         rare = (word for word, count in uses.items() if count < _HABIT and not words.JAPANESE_LETTER.match(word))
         self._names |= {word for word in rare if not is_in_dictionary(word)}

@@ -1,9 +1,10 @@
 """Drafts into a character's voice.
 
-The teacher says a few of the speaker's lines plainly, and those pairs, turned round, show it the way back. After a first
-round it is also shown its own best work. Of the replies that kept their meaning, those with the most voice are kept.
+The teacher says a few of the speaker's lines plainly, and those pairs, turned round, show it the way back. After a
+first round it is also shown its own best work. Of the replies that kept their meaning, the most voiced are kept.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,9 +23,9 @@ from hf_relatedness.text.words import split
 _MOST_LINES = 5_000  # that are read, spread over the corpus
 _FEWEST_SAMPLES, _SHOWN_SAMPLES = 4, 8
 _FIRST_ROUND, _SHOWN_REPLIES = 24, 5
-_KEPT_SHARE = 0.75  # of the chat drafts
+_KEPT_SHARE = 0.8  # of the chat drafts
 _DRAFTS_A_FACT = 12
-_WORTH_OF_LIKENESS = 5  # in the log-odds of the voice
+_WORTH_OF_LIKENESS, _COST_OF_AN_OPENING = 4, 10  # in the log-odds of the voice; the latter if all replies had it
 
 
 class _Rewritten(NamedTuple):
@@ -42,15 +43,26 @@ def voiced_pairs(character: Character, teacher: Teacher, language: str, count: i
     needed = [draft for draft in drafts if draft.kind not in ("chat", "care")]  # distress gets a plain answer
 
     first = rewriter.rewritten("Finding the voice", chat[:_FIRST_ROUND])
-    rewriter.show(first[:_SHOWN_REPLIES])
+    rewriter.show(_best(first, _SHOWN_REPLIES, language))
     done = first + rewriter.rewritten("Writing replies", chat[_FIRST_ROUND:] + needed)
     done += rewriter.rewritten("Trying again", [own for own in needed if own not in {it.draft for it in done}], 2)
-    best = sorted((own for own in done if own.draft.kind == "chat"), reverse=True)[: round(_KEPT_SHARE * len(chat))]
+    best = _best([own for own in done if own.draft.kind == "chat"], round(_KEPT_SHARE * len(chat)), language)
     if len(best) * 4 < len(chat):
         raise InputError(f"only {len(best)} of {len(chat)} replies kept their meaning; try a larger --teacher")
     replies = {draft: draft.reply for draft in drafts if draft.kind != "chat"}
     replies |= {own.draft: own.reply for own in done if own.draft.kind != "chat" or own in best}
     return [(draft.message, replies[draft]) for draft in drafts if draft in replies]
+
+
+def _best(found: Sequence[_Rewritten], count: int, language: str) -> list[_Rewritten]:
+    """A model that is shown one opening again and again opens every reply with it."""
+    openings: Counter[tuple[str, ...]] = Counter()
+    merits = {}
+    for own in sorted(found, reverse=True):
+        opening = tuple(split(own.reply, language)[:1])
+        merits[own] = own.merit - _COST_OF_AN_OPENING * openings[opening] / count
+        openings[opening] += 1
+    return sorted(merits, key=merits.__getitem__, reverse=True)[:count]
 
 
 class _Rewriter:
@@ -83,16 +95,15 @@ class _Rewriter:
         self._examples += [(self._asking_for(own.draft), own.reply) for own in reversed(best)]
 
     def rewritten(self, title: str, drafts: Sequence[Draft], attempt: int = 1) -> list[_Rewritten]:
-        """Those that may be used, best first."""
+        """Those that may be used."""
         task, asked = Task(self._system, self._examples), list(map(self._asking_for, drafts))
         replies = list(map(_unquoted, self._teacher.ask(title, task, asked, attempt)))
         found = zip(drafts, replies, self._checks.likeness(drafts, replies), self._voice.scores(replies), strict=True)
-        usable = [
+        return [
             _Rewritten(voice + _WORTH_OF_LIKENESS * likeness, draft, reply)
             for draft, reply, likeness, voice in found
             if likeness
         ]
-        return sorted(usable, reverse=True)
 
     def _asking_for(self, draft: Draft) -> str:
         return self._wording.draft.format(draft.reply)

@@ -41,7 +41,9 @@ class Teacher:
         """An answer to each text, which is empty if it did not end in time. From `attempt` 1, answers are sampled."""
         shown = [turn for example in task.examples for turn in example]
         chats = [Chat([*shown, text], task.system) for text in texts]
-        keys = [hashlib.sha256(json.dumps([self._name, self._seed, attempt, chat]).encode()).hexdigest() for chat in chats]
+        keys = [
+            hashlib.sha256(json.dumps([self._name, self._seed, attempt, chat]).encode()).hexdigest() for chat in chats
+        ]
         if new := {key: chat for key, chat in zip(keys, chats, strict=True) if key not in self._answers}:
             responder = self._responder.changed(strategy=_SAMPLING if attempt else "greedy")
             total, seconds = len(set(keys)), 0.2 if sys.stderr.isatty() else 60  # a log file wants few lines
