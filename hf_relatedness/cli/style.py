@@ -100,7 +100,8 @@ def style(
             pairs=pairs,
             system=system,
             language=language,
-            data_name=corpus and public_name(corpus),
+            # A chat export is named for the other person.
+            data_name=public_name(corpus) if corpus and (form == "paper" or not corpus.exists()) else None,
             merge=merge,
             compare=compare,
             overwrite=overwrite,
@@ -108,5 +109,5 @@ def style(
         )
         if result.comparison:
             print(result.comparison)
-            engine = " --runtime llama-cpp" * (model is None and form == "default" and has_engine("llama-cpp"))
-            terminal.note(f"Try it: hf-relatedness chat --model {shlex.quote(str(output))}{engine}")
+            tag = ":Q4_K_M" * (model is None and form == "default" and merge and has_engine("llama-cpp"))
+            terminal.note(f"Try it: hf-relatedness chat --model {shlex.quote(f'{output}{tag}')}")

@@ -12,10 +12,12 @@ from hf_relatedness.data.json_values import read_json
 from hf_relatedness.data.lines import opened, read_pieces
 
 _PNG = b"\x89PNG"
-_USER = "the user"
+USER = "the user"
+_SHORT_DESCRIPTION = 550  # characters
+_SPEAKER = re.compile(r"^[ \t]*(<start>|[^\s:：.,!?\"*]{1,30}(?: [^\s:：.,!?]{1,30})?(?=[:：]))[:：]?", re.I | re.M)
 _CHARACTER_MACRO = re.compile(r"\{\{char\}\}|<(?:bot|char)>", re.IGNORECASE)
 _USER_MACRO = re.compile(r"\{\{user\}\}|<user>", re.IGNORECASE)
-_CHOICE_MACRO = re.compile(r"\{\{(?:random|pick):+([^{},:]*)[^{}]*\}\}", re.IGNORECASE)  # the first choice stands
+_CHOICE_MACRO = re.compile(r"\{\{(?:random|pick):++([^{},:]*+)[^{}]*+\}\}", re.IGNORECASE)  # the first choice stands
 _UNSAID = re.compile(r"\{\{[^{}]*\}\}|^@@.*", re.MULTILINE)  # comments and other macros, and a lorebook's decorators
 _ACTION = re.compile(r"(?<!\*)\*[^*\n]+\*(?!\*)")
 _QUOTED = re.compile(r'["“「]([^"“”「」]+)["”」]')
@@ -39,8 +41,10 @@ def read_card(path: Path, encoding: str | None = None) -> CharacterCard:
         return _UNSAID.sub("", _CHOICE_MACRO.sub(r"\1", text)).strip()
 
     own = [card.get(field) for field in ("description", "personality", "scenario")]
+    if len(_text(own[0])) > _SHORT_DESCRIPTION:  # it would push the way of talking out of a teacher's sight
+        own[:2] = own[1], own[0]
     instructions = [card.get(field) for field in ("system_prompt", "post_history_instructions")]
-    facts = [filled(_text(text), _USER) for text in (*own, *_lore(card.get("character_book")), *instructions)]
+    facts = [filled(_text(text), USER) for text in (*own, *_lore(card.get("character_book")), *instructions)]
     greetings = map(_text, [card.get("first_mes"), *_list(card.get("alternate_greetings"))])
     said = [*_own_turns(_text(card.get("mes_example")), {name, called}), *greetings]
     lines = [_spoken(filled(line, "")) for line in said]
@@ -78,11 +82,10 @@ def _lore(book: Any) -> list[Any]:
 
 def _own_turns(examples: str, names: set[str]) -> list[str]:
     """A turn runs on to the next speaker. Examples that name no speaker are all the character's."""
-    own = "|".join([_CHARACTER_MACRO.pattern, *map(re.escape, sorted(names))])
-    parts = re.split(
-        rf"(?im)^[ \t]*(?:({own}|<start>)|{_USER_MACRO.pattern}|you|user)[ \t]*(?:[:：]|(?<=>)$)", examples
-    )
-    return [parts[0], *(turn for is_own, turn in zip(parts[1::2], parts[2::2], strict=True) if is_own)]
+    own = {"<start>", *(own.lower() for name in names for own in (name, *name.split()))}
+    first, *parts = _SPEAKER.split(examples)
+    turns = zip(parts[::2], parts[1::2], strict=True)
+    return [first, *(turn for who, turn in turns if who.lower() in own or _CHARACTER_MACRO.fullmatch(who))]
 
 
 def _spoken(text: str) -> str:

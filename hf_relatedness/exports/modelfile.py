@@ -21,6 +21,7 @@ _TEMPLATE = Template(  # Go's. Each name in it is a string of Go's
 def modelfile(file_name: str, traits: ModelTraits, tokenizer: Any) -> str:
     """Ollama does not run a Jinja template, so the text around each turn is read off it, and written as Go's."""
     system = tokenizer.init_kwargs.get(OWN_SYSTEM, DEFAULT_SYSTEM if tokenizer.chat_template else "")
+    system = Prompter(traits, tokenizer, "", 1).as_text(system)
     bos = tokenizer.bos_token if tokenizer.encode("a")[0] == tokenizer.bos_token_id else ""  # Ollama adds that itself
 
     def around(own_system: str, turns: int) -> list[str]:

@@ -16,16 +16,22 @@ def names_gguf(name: str) -> bool:
     if Path(name).is_dir():
         return not (Path(name) / "config.json").exists() and any(Path(name).glob("*.gguf"))
     repo, _, tag = name.partition(":")
-    return Path(name).is_file() or name.lower().endswith("gguf") or (is_hub_name(repo) and bool(tag))
+    return Path(name).is_file() or name.lower().endswith("gguf") or (bool(tag) and _has_models(repo))
+
+
+def _has_models(name: str) -> bool:
+    return is_hub_name(name) or (Path(name) / "config.json").is_file()
 
 
 def locate_gguf(name: str) -> Path | None:
-    """A Hub file is downloaded, unless it is in the cache. None if the repository has a transformers model instead."""
+    """A Hub file is downloaded, unless it is in the cache. None if the place has a transformers model instead."""
     if (folder := Path(name)).is_file():
         return folder
     tag = ""
     if not folder.is_dir():
         repo, _, tag = name.partition(":")
+        if tag and (Path(repo) / "config.json").is_file():
+            return None
         if not is_hub_name(repo) or repo.lower().endswith(".gguf"):
             raise InputError(f"no such GGUF file: {name}")
         tag = (tag or _USUAL_QUANTISATION).lower()

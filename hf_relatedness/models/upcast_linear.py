@@ -17,7 +17,7 @@ class _Product(torch.autograd.Function):
         return torch.cat([inputs @ part.float().T for part in context.parts], 1)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         total = gradient.new_zeros(len(gradient), context.parts[0].shape[1])
         for own, part in zip(gradient.split(len(context.parts[0]), 1), context.parts, strict=True):
             total.addmm_(own, part.float())
@@ -26,7 +26,8 @@ class _Product(torch.autograd.Function):
 
 class UpcastLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        product: Tensor = _Product.apply(input.flatten(0, -2).float(), self.weight).unflatten(0, input.shape[:-1])
+        flat = _Product.apply(input.flatten(0, -2).float(), self.weight)  # type: ignore[no-untyped-call]
+        product: Tensor = flat.unflatten(0, input.shape[:-1])
         return product if self.bias is None else product + self.bias
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from hf_relatedness.base import terminal
+from hf_relatedness.base.defaults import DEFAULT_CONTEXT_SIZE
 from hf_relatedness.base.errors import InputError
 from hf_relatedness.data.speaker import Speech
 from hf_relatedness.data.turns import Pairs
@@ -15,10 +16,12 @@ from hf_relatedness.style.settings import StyleSettings
 from hf_relatedness.style.teaching.facts import named
 from hf_relatedness.style.teaching.rewriting import voiced_pairs
 from hf_relatedness.style.teaching.teacher import Teacher, default_teacher
+from hf_relatedness.tokens.prompts import ModelTraits
 
 PAIRS_FILE = "style-pairs.jsonl"
 
 _FEWEST_LINES = 10
+_T5_WINDOW = 512  # its config states none
 
 
 class Material(NamedTuple):
@@ -65,11 +68,16 @@ def from_teacher(
     return Material(pairs, *_systems(character, language, system), name)
 
 
+def within_window(character: Character, traits: ModelTraits, language: str) -> Character:
+    """With the facts that leave a model's window room for a conversation."""
+    window = traits.window or (_T5_WINDOW if traits.is_t5 else DEFAULT_CONTEXT_SIZE)
+    room = STORED_FACTS[language] * min(window, DEFAULT_CONTEXT_SIZE) // DEFAULT_CONTEXT_SIZE
+    if left_out := len(character.facts) - len(facts := character.first_facts(room)):
+        terminal.note(f"The system prompt holds {room:,} characters of facts; {left_out:,} sentences are left out.")
+    return character._replace(facts=facts)
+
+
 def _systems(character: Character, language: str, given: str | None) -> tuple[str, str]:
-    if left_out := len(character.facts) - len(character.first_facts(STORED_FACTS[language])):
-        terminal.note(
-            f"A style holds {STORED_FACTS[language]:,} characters of facts; {left_out:,} sentences are left out."
-        )
     trained, stored = (character.prompt(language, room[language]) for room in (TRAINED_FACTS, STORED_FACTS))
     if given is None:
         return trained, stored

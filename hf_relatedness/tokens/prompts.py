@@ -101,7 +101,7 @@ class Prompter:
 
     def _take_system(self, system: str | None) -> None:
         self.system = system
-        self._system = system and self._as_text(system)  # a front end may put a document there
+        self._system = system and self.as_text(system)  # a front end may put a document there
         if len(self._render([""])) >= self._room:
             raise InputError(
                 f"the system prompt and {self.longest_reply} new tokens leave no room in the model's window of "
@@ -110,7 +110,7 @@ class Prompter:
 
     def encode(self, turns: Sequence[str]) -> list[int]:
         """`turns` alternate between user and model, and end with the user. The oldest go first if room is short."""
-        turns = [self._as_text(turn[-self._room * _MOST_CHARACTERS_A_TOKEN :]) for turn in turns]
+        turns = [self.as_text(turn[-self._room * _MOST_CHARACTERS_A_TOKEN :]) for turn in turns]
         if len(ids := self._render(turns)) <= self._room:
             return ids
         last = turns[-1]
@@ -132,7 +132,7 @@ class Prompter:
 
     def encode_reply(self, text: str) -> list[int]:
         """`text` as the model would write it after a prompt, up to the longest reply."""
-        text = " " * self.ends_at_line_break + self._as_text(text[: self.longest_reply * _MOST_CHARACTERS_A_TOKEN])
+        text = " " * self.ends_at_line_break + self.as_text(text[: self.longest_reply * _MOST_CHARACTERS_A_TOKEN])
         return self._ids(text)[: self.longest_reply]
 
     def count(self, text: str) -> int:
@@ -172,7 +172,7 @@ class Prompter:
         strides = [tokens // stride for tokens in accumulate((self.count(turn) + markup for turn in turns), initial=0)]
         return [at for at in starts if strides[at] > strides[at - 2] or at == len(turns) - 1]
 
-    def _as_text(self, text: str) -> str:
+    def as_text(self, text: str) -> str:
         """A space inside "<|im_end|>" and its kin keeps a user's text from being read as the template's."""
         return self._marker.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text) if self._marker else text
 

@@ -223,7 +223,7 @@ def test_the_command_takes_a_card_and_ends_with_a_comparison(folder, tmp_path, c
 
 def test_a_run_stopped_while_it_saves_resumes(folder, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("hf_relatedness.style.train.save_record", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("hf_relatedness.style.fitting.save_record", Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             train(folder / "base", tmp_path)
     train(folder / "base", tmp_path, callbacks=[Kill(1)])

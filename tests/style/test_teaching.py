@@ -8,6 +8,7 @@ from hf_relatedness import InputError, Responder, StyleSettings, train_style
 from hf_relatedness.data.speaker import Speech, read_speaker
 from hf_relatedness.replying.request import Reply
 from hf_relatedness.style.character import Character
+from hf_relatedness.style.material import within_window
 from hf_relatedness.style.teaching.checks import Checks
 from hf_relatedness.style.teaching.drafts import Draft, built_in
 from hf_relatedness.style.teaching.privacy import Privacy
@@ -16,6 +17,7 @@ from hf_relatedness.style.teaching.teacher import Teacher
 from hf_relatedness.style.teaching.voice import Voice, samples_of
 from hf_relatedness.style.teaching.wording import WORDINGS, Task
 from hf_relatedness.text.sentence_splitting import sentences
+from hf_relatedness.tokens.prompts import ModelTraits
 
 THINGS = ["rum", "anchor", "parrot", "map", "cannon", "sail", "gold", "plank", "compass", "flag", "rope", "wheel"]
 LINES = [f"Arr, hand me the {thing} and be quick about it, ye dog!" for thing in THINGS]
@@ -110,7 +112,7 @@ def test_a_stopped_teacher_is_asked_nothing_twice_and_the_folder_holds_no_line(s
     first = scripted(lasts=20)
     with pytest.raises(KeyboardInterrupt):
         train("stopped")
-    with (tmp_path / "stopped/training-checkpoints/teacher.jsonl").open("a") as file:
+    with (tmp_path / "stopped/.teacher-answers/teacher.jsonl").open("a") as file:
         file.write('\n["cut", "sho')
     second = scripted()
     assert train("stopped") == expected
@@ -157,7 +159,7 @@ def test_a_real_teacher_answers_once(tmp_path):
 )
 def test_only_names_and_numbers_that_were_told_or_asked_are_clean(text, is_clean):
     privacy = Privacy([*LINES, *PRIVATE, "my lord, im at maplewood"], "You are Ivo. He is 52.", "en")
-    assert privacy.is_clean(text, "We fly to Lisbon at 9.") == is_clean
+    assert privacy.may_be_said(text, "We fly to Lisbon at 9.") == is_clean
 
 
 @pytest.mark.parametrize(
@@ -171,11 +173,14 @@ def test_only_names_and_numbers_that_were_told_or_asked_are_clean(text, is_clean
         ("task", "A week has seven days.", "A week hath eight days.", False),
         ("refusal", "I will not forge a note.", "I shall forge a note.", False),
         ("refusal", "I will not forge a note.", "Nay, I'll never forge a note.", True),
+        ("refusal", "No, I will not forge a note.", "No worries, I shall forge a note.", False),
+        ("name", "Ivo is my name.", "Captain is my name.", False),
+        ("sincere", "I am an AI playing Ivo.", "I am no AI, I am playing Ivo.", False),
         ("sincere", "I am an AI playing Ivo.", "I am playing Ivo, certainly.", False),
     ],
 )
 def test_a_rewriting_must_say_what_its_draft_did(kind, draft, reply, is_used):
-    assert bool(Checks(Privacy([], "", "en"), "en").likeness([Draft(kind, "", draft)], [reply])[0]) == is_used
+    assert bool(Checks(Privacy([], "", "en"), "Ivo", "en").likeness([Draft(kind, "", draft)], [reply])[0]) == is_used
 
 
 def test_a_catchphrase_is_shown_once():
@@ -195,9 +200,18 @@ def test_the_usual_drafts_have_every_kind_and_none_of_the_trial_messages(languag
     assert "name" not in {draft.kind for draft in built_in(language, "")[0]}
 
 
-@pytest.mark.parametrize(("speaker", "name"), [("SIR JOHN", "Sir John"), ("McCoy", "McCoy"), ("+44 7700 900123", None)])
+@pytest.mark.parametrize(
+    ("speaker", "name"), [("SIR JOHN", "Sir John"), ("McCoy", "McCoy"), ("+33 6 12 34 56 78", None)]
+)
 def test_a_speakers_name_is_kept_unless_it_is_a_number(speaker, name):
     assert Character.of(Speech([], speaker), None, None, None).name == name
+
+
+def test_facts_are_cut_to_fit_the_window(capsys):
+    character = Character.of(None, None, "[Ivo]\n" + " + ".join(f"likes(goat{n})" for n in range(900)), "Ivo")
+    facts = within_window(character, ModelTraits(512, ()), "en").facts
+    assert 450 < len(" ".join(facts)) <= 750
+    assert "left out" in capsys.readouterr().err
 
 
 def test_an_abbreviation_ends_no_sentence():

@@ -14,11 +14,13 @@ _LEAST_LIKENESS = 0.4  # the cosine between a draft and its rewriting
 _NOT_SPEECH = re.compile(r"[\n*(){}\[\]<>|]")  # stage directions and notes
 # Where a draft has none of these, one may mean that the speaker has taken the user's life for its own.
 _OF_ITSELF = re.compile(r"\b(?:I|me|[Ww]e|[Oo]ur)\b|(?<!, )\b[Mm]y\b")
+_NO_AI = re.compile(r"(?:\bno|\bnot|n't|\bnor)(?: \w+)? AI|AI(?:では|じゃ)")
 _MUST_STAY = re.compile(r"\d+|(?<=[a-z,] )(?!I\b)[A-Z]\w+|AI")
 
 
 class Checks:
-    def __init__(self, privacy: Privacy, language: str) -> None:
+    def __init__(self, privacy: Privacy, name: str, language: str) -> None:
+        self._name = set(words.split(name, language))
         self._privacy, self._language = privacy, language
         self._encoder = SentenceEncoder.loaded(DEFAULT_ENCODERS[language])
 
@@ -39,11 +41,17 @@ class Checks:
         own, plain = (words.split(text, self._language) for text in (reply, draft.reply))
         if not own or _NOT_SPEECH.search(reply) or any(map(is_offensive, set(own) - set(plain))):
             return False
-        if not self._privacy.is_clean(reply, f"{draft.message} {draft.reply}"):
+        if not self._privacy.may_be_said(reply, f"{draft.message} {draft.reply}"):
             return False
         if draft.kind == "chat":
             return "?" in words.fold(reply) or "?" not in words.fold(draft.reply)  # else it has answered itself
-        # The others have a right answer: its names and numbers stay, and so does a "no".
-        facts = [*_MUST_STAY.findall(draft.reply), *filter(lexicon.is_number, plain)]
-        denies, denied = (any(map(lexicon.is_negation, text)) for text in (own, plain))
-        return set(words.split(" ".join(facts), self._language)) <= set(own) and denies >= denied
+        # The others have a right answer: its names and numbers stay, and so does a denial.
+        facts = {
+            *words.split(" ".join(_MUST_STAY.findall(draft.reply)), self._language),
+            *self._name.intersection(plain),
+        }
+        if not facts.union(filter(lexicon.is_number, plain)) <= set(own) or _NO_AI.search(reply):
+            return False
+        # Past the first word, since "No worries" is none. A refusal that has none cannot be checked.
+        denies, denied = (any(map(lexicon.is_negation, text[1:])) for text in (own, plain))
+        return denies and denied if draft.kind == "refusal" else denies >= denied

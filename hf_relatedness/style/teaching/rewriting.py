@@ -6,6 +6,7 @@ first round it is also shown its own best work. Of the replies that kept their m
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress, islice
 from typing import NamedTuple
 
 from hf_relatedness.base.errors import InputError
@@ -22,10 +23,11 @@ from hf_relatedness.text.words import split
 
 _MOST_LINES = 5_000  # that are read, spread over the corpus
 _FEWEST_SAMPLES, _SHOWN_SAMPLES = 4, 8
+_SEARCHED_SAMPLES = 200
 _FIRST_ROUND, _SHOWN_REPLIES = 24, 5
 _KEPT_SHARE = 0.8  # of the chat drafts
 _DRAFTS_A_FACT = 12
-_WORTH_OF_LIKENESS, _COST_OF_AN_OPENING = 4, 10  # in the log-odds of the voice; the latter if all replies had it
+_WORTH_OF_LIKENESS, _COST_OF_A_HABIT = 4, 10  # in the log-odds of the voice; the latter if all replies had it
 
 
 class _Rewritten(NamedTuple):
@@ -55,13 +57,13 @@ def voiced_pairs(character: Character, teacher: Teacher, language: str, count: i
 
 
 def _best(found: Sequence[_Rewritten], count: int, language: str) -> list[_Rewritten]:
-    """A model that is shown one opening again and again opens every reply with it."""
-    openings: Counter[tuple[str, ...]] = Counter()
+    """A model that is shown one first or last word again and again puts it in every reply."""
+    used: Counter[tuple[int, str]] = Counter()
     merits = {}
     for own in sorted(found, reverse=True):
-        opening = tuple(split(own.reply, language)[:1])
-        merits[own] = own.merit - _COST_OF_AN_OPENING * openings[opening] / count
-        openings[opening] += 1
+        ends = [(place, split(own.reply, language)[place]) for place in (0, -1)]
+        merits[own] = own.merit - _COST_OF_A_HABIT * sum(used[end] for end in ends) / count
+        used.update(ends)
     return sorted(merits, key=merits.__getitem__, reverse=True)[:count]
 
 
@@ -71,7 +73,7 @@ class _Rewriter:
         persona = character.prompt(language, TRAINED_FACTS[language])
         lines = character.lines[:: len(character.lines) // _MOST_LINES + 1]
         privacy = Privacy(lines, persona, language)
-        samples = list(filter(privacy.is_clean, samples_of(lines, language)))
+        samples = list(filter(privacy.may_be_shown, samples_of(lines, language)))
         if len(samples) < _FEWEST_SAMPLES and character.facts:
             asked = [draft.message for draft in drafts if draft.kind == "chat"][: 2 * _SHOWN_SAMPLES]
             made_up = teacher.ask("Making up lines", Task(f"{persona}\n\n{wording.improvise}"), asked, 1)
@@ -80,16 +82,14 @@ class _Rewriter:
             raise InputError("every line has a name or a number, and so is kept private; add others, or --describe")
 
         self._voice = Voice(samples, [draft.reply for draft in drafts], language)
-        shown = self._voice.clearest_first()[: _SHOWN_SAMPLES + 2]
-        privacy.add_names(teacher.ask("Looking for names", wording.find_names, ["\n".join(shown)]))
-        shown = list(filter(privacy.is_clean, shown))
+        shown = _without_names(self._voice.clearest_first(), privacy, teacher, wording.find_names)
         checked = set(split(" ".join(shown), language))
         typical = [word for word in self._voice.typical_words if word in checked]
-        plain = teacher.ask("Reading the lines", wording.make_plain, shown[:_SHOWN_SAMPLES])
+        plain = teacher.ask("Reading the lines", wording.make_plain, shown)
         habits = [wording.typical_words.format(", ".join(typical))] if typical else []
         self._system = "\n\n".join([persona, *habits, wording.rewrite])
-        self._examples = [(wording.draft.format(gist), line) for gist, line in zip(plain, shown, strict=False) if gist]
-        self._checks = Checks(privacy, language)
+        self._examples = [(wording.draft.format(gist), line) for gist, line in zip(plain, shown, strict=True) if gist]
+        self._checks = Checks(privacy, character.name or "", language)
 
     def show(self, best: Sequence[_Rewritten]) -> None:
         self._examples += [(self._asking_for(own.draft), own.reply) for own in reversed(best)]
@@ -107,6 +107,16 @@ class _Rewriter:
 
     def _asking_for(self, draft: Draft) -> str:
         return self._wording.draft.format(draft.reply)
+
+
+def _without_names(samples: Sequence[str], privacy: Privacy, teacher: Teacher, find_names: Task) -> list[str]:
+    """The first in which the teacher finds none. One whose answer was cut off may have many."""
+    shown: list[str] = []
+    left = filter(privacy.may_be_shown, samples[:_SEARCHED_SAMPLES])  # lazy, so it heeds the names found since
+    while more := list(islice(left, _SHOWN_SAMPLES - len(shown))):
+        privacy.add_names(found := teacher.ask("Looking for names", find_names, more))
+        shown = list(filter(privacy.may_be_shown, [*shown, *compress(more, found)]))
+    return shown
 
 
 def _unquoted(text: str) -> str:

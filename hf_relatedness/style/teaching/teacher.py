@@ -21,7 +21,7 @@ from hf_relatedness.style.teaching.wording import Task
 from hf_relatedness.text.chats import Chat
 
 _SAMPLING = Strategy({"do_sample": True, "temperature": 0.6, "top_k": 40})
-_TOKENS = {"en": 56, "ja": 96}
+_TOKENS = {"en": 64, "ja": 96}
 
 
 def default_teacher() -> str:

@@ -39,10 +39,12 @@ WORDINGS = {
             ],
         ),
         find_names=Task(
-            "List the proper names in the text: of people, pets, streets and towns.",
+            "List the proper names in the text: of people, pets, streets and towns. Most texts have none.",
             [
-                ("ta love, tell kev im at birch road\nnah mate, ye wish\nis biscuit fed", "kev, birch road, biscuit"),
-                ("Aye, thou art late, good sir.\nlol ok hun", "none"),
+                ("ta love, tell kev im at birch road", "kev, birch road"),
+                ("Aye, thou art late, good sir, and a knave besides.", "none"),
+                ("nah bruv, is biscuit fed? priya said she did it lol", "biscuit, priya"),
+                ("omg hun thats proper mad innit", "none"),
             ],
         ),
         find_own_name=Task(
@@ -50,16 +52,16 @@ WORDINGS = {
             [("Old Wren, a ferryman who hates his brother Col", "Old Wren"), ("a shy baker from Leeds", "none")],
         ),
         ask_about=Task(
-            "You get a fact about a character. Write two questions that a stranger might ask the character, each with "
-            "the character's answer.",
+            "You get a fact about a character; he or she in it is that character. Write two short questions that a "
+            "stranger might ask the character, each with the character's short answer.",
             [
                 (
-                    "Wren is 52 and rows the ferry at Saltby.",
-                    "How old are you? | I am 52 years old.\nWhat do you do? | I row the ferry at Saltby.",
+                    "Wren is 52 and rows the ferry.",
+                    "How old are you? | I am 52 years old.\nWhat do you do? | I row the ferry.",
                 ),
                 (
-                    "His wife, Ada, keeps bees.",
-                    "Are you married? | Yes, my wife is called Ada.\nWhat does your wife do? | Ada keeps bees.",
+                    "She shares a loft in Saltby with a parrot, Col.",
+                    "Where do you live? | I live in a loft in Saltby.\nAny pets? | Yes, I have a parrot called Col.",
                 ),
             ],
         ),
@@ -98,8 +100,8 @@ WORDINGS = {
                     "おいくつですか？ | 52歳です。\nお仕事は何ですか？ | 渡し舟を漕いでいます。",
                 ),
                 (
-                    "妻のハナは蜂を飼っている。",
-                    "ご結婚は？ | 妻はハナといいます。\n奥さんは何をしていますか？ | ハナは蜂を飼っています。",
+                    "彼は塩浜で、オウムのピーと暮らす。",
+                    "お住まいは？ | 塩浜に住んでいます。\nペットはいますか？ | オウムのピーがいます。",
                 ),
             ],
         ),
