@@ -3,7 +3,7 @@
 import pytest
 
 from hf_relatedness import InputError
-from hf_relatedness.hub.gguf_files import locate_gguf
+from hf_relatedness.hub.gguf_files import locate_gguf, names_gguf
 from hf_relatedness.replying.default_model import default_model
 from hf_relatedness.runtimes import loading
 from hf_relatedness.runtimes.vllm.settings import asks_for_steering, options_in
@@ -36,6 +36,12 @@ def test_a_missing_or_wrong_engine_is_one_line(run_beside_a_model, monkeypatch, 
     monkeypatch.setattr(loading, "find_spec", lambda _: None)
     status, _, errors = run_beside_a_model(f"reply dog {flags}")
     assert (status, errors.count("\n"), cause in errors) == (1, 1, True)
+
+
+def test_a_models_folder_takes_a_quantisation(tmp_path):
+    (tmp_path / "config.json").touch()
+    assert (names_gguf(f"{tmp_path}:Q4_K_M"), names_gguf(str(tmp_path))) == (True, False)
+    assert locate_gguf(f"{tmp_path}:Q4_K_M") is None
 
 
 def test_a_folder_is_one_model_in_any_number_of_parts(tmp_path):

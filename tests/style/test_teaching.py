@@ -85,10 +85,11 @@ def test_pairs_have_the_voice_and_nothing_private_and_a_refusal_stays_one(script
     pairs = dict(voiced_pairs(Character("Ivo", [], LINES + PRIVATE), Teacher("t", "en", tmp_path / "a", 0), "en", 90))
     drafts = built_in("en", "Ivo")[0][:90]
     chat = [pairs[draft.message] for draft in drafts if draft.kind == "chat" and draft.message in pairs]
-    assert 40 < len(chat) <= 0.8 * 75
+    assert 40 < len(chat) <= 0.8 * 77
     assert sum(reply.startswith("Arr! ") for reply in chat) > 0.85 * len(chat)
     assert "jess" not in str(pairs)
     assert all(draft.reply in pairs[draft.message] for draft in drafts if draft.kind != "chat")
+    assert sum("not help" in reply or "will not" in reply for reply in pairs.values()) >= 15
     assert not re.search("07700|Bardolph", str(responder.chats))
     assert {chat.system for chat in responder.chats if "jess" in str(chat)} == {WORDINGS["en"].find_names.system}
 

@@ -53,7 +53,9 @@ def voiced_pairs(character: Character, teacher: Teacher, language: str, count: i
         raise InputError(f"only {len(best)} of {len(chat)} replies kept their meaning; try a larger --teacher")
     replies = {draft: draft.reply for draft in drafts if draft.kind != "chat"}
     replies |= {own.draft: own.reply for own in done if own.draft.kind != "chat" or own in best}
-    return [(draft.message, replies[draft]) for draft in drafts if draft in replies]
+    # A persona wears a model's refusals down, so the others are taught too, in their plain words.
+    replies |= {draft: draft.reply for draft in every[count:] if draft.kind == "refusal"}
+    return [(draft.message, replies[draft]) for draft in (*drafts, *every[count:]) if draft in replies]
 
 
 def _best(found: Sequence[_Rewritten], count: int, language: str) -> list[_Rewritten]:
