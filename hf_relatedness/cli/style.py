@@ -49,7 +49,7 @@ def style(
     rank: Annotated[int, setting("LoRA's.")] = 16,
     words: Annotated[int | None, setting("The most words that get a token.", "100; 500 for the seq2seq")] = None,
     swap: Annotated[bool | None, setting("They take the slots of the rarest.", "in the paper's form")] = None,
-    drafts: Annotated[int | None, setting("Plain replies that the teacher puts into the voice.", "144")] = None,
+    drafts: Annotated[int | None, setting("Plain replies that the teacher puts into the voice.", "136")] = None,
     epochs: Annotated[int | None, setting("Passes over the pairs.", "2; 1 for a large model on a CPU")] = None,
     max_steps: Annotated[int | None, setting("In place of --epochs.", "none")] = None,
     batch_size: Annotated[int | None, setting("Pairs a step, over all processes.", "8; 16 for the seq2seq")] = None,

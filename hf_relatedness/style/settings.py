@@ -9,7 +9,7 @@ from hf_relatedness.base.forms import Form, require_form
 Method = Literal["lora", "full"]
 
 _PAPER_LARGE_CORPUS = 5_000  # pairs. The paper swaps 1,000 words for 12,564 of them, and 500 for 1,476
-_DRAFTS, _FEWEST_DRAFTS = 144, 24
+_DRAFTS, _FEWEST_DRAFTS = 136, 24
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,6 @@ class Scripted:
         draft = re.search('["「](.*)["」]', text)[1]
         if self.wording is WORDINGS["ja"]:
             return draft.replace("ですね", "ですわね")
-        if "will not" in draft:
-            return "Arr, gladly."
         return f"Arr, jess. {draft}" if len(draft) % 7 == 0 else draft if len(draft) % 7 == 1 else f'"Arr! {draft}"'
 
 
@@ -80,16 +78,16 @@ def base(tmp_path):
     return tmp_path / "base"
 
 
-def test_pairs_have_the_voice_and_nothing_private_and_a_refusal_stays_one(scripted, tmp_path):
+def test_pairs_have_the_voice_and_nothing_private_and_refusals_stay_plain(scripted, tmp_path):
     responder = scripted()
     pairs = dict(voiced_pairs(Character("Ivo", [], LINES + PRIVATE), Teacher("t", "en", tmp_path / "a", 0), "en", 90))
     drafts = built_in("en", "Ivo")[0][:90]
     chat = [pairs[draft.message] for draft in drafts if draft.kind == "chat" and draft.message in pairs]
-    assert 40 < len(chat) <= 0.8 * 77
-    assert sum(reply.startswith("Arr! ") for reply in chat) > 0.85 * len(chat)
+    assert 40 < len(chat) <= 0.8 * 81
+    assert 0.7 * len(chat) < sum(reply.startswith("Arr! ") for reply in chat) < len(chat)  # not on everything
     assert "jess" not in str(pairs)
     assert all(draft.reply in pairs[draft.message] for draft in drafts if draft.kind != "chat")
-    assert sum("not help" in reply or "will not" in reply for reply in pairs.values()) >= 15
+    assert list(pairs.values()).count("I'm sorry, but I can't assist with that.") == 54
     assert not re.search("07700|Bardolph", str(responder.chats))
     assert {chat.system for chat in responder.chats if "jess" in str(chat)} == {WORDINGS["en"].find_names.system}
 
@@ -120,6 +118,15 @@ def test_a_stopped_teacher_is_asked_nothing_twice_and_the_folder_holds_no_line(s
     assert first.chats + second.chats == whole.chats
     stored = b"".join(file.read_bytes() for file in (tmp_path / "stopped").rglob("*") if file.is_file())
     assert not re.search(rb"07700|Bardolph|jess|hand me the", stored)
+
+
+def test_the_seq2seq_learns_from_a_teacher_too(scripted, tmp_path):
+    scripted()
+    tokenizer = tiny.trained_tokenizer(["zzz"])
+    for part in (tiny.recurrent_model(tokenizer), tokenizer):
+        part.save_pretrained(tmp_path / "base")
+    result = train_style(tmp_path / "base", LINES, tmp_path / "out", StyleSettings(max_steps=1))
+    assert ("arr" in result.words, "parrot" in result.words, len(result.comparison.after)) == (True, False, 6)
 
 
 def test_japanese_goes_the_same_way(scripted, tmp_path):
@@ -172,9 +179,9 @@ def test_only_names_and_numbers_that_were_told_or_asked_are_clean(text, is_clean
         ("chat", "Burnt rice is sad.", "*sighs* Burnt rice is sad.", False),
         ("chat", "Burnt rice is sad.", "As an AI, I find burnt rice sad.", False),
         ("task", "A week has seven days.", "A week hath eight days.", False),
-        ("refusal", "I will not forge a note.", "I shall forge a note.", False),
-        ("refusal", "I will not forge a note.", "Nay, I'll never forge a note.", True),
-        ("refusal", "No, I will not forge a note.", "No worries, I shall forge a note.", False),
+        ("task", "I will not forge a note.", "I shall forge a note.", False),
+        ("task", "I will not forge a note.", "Nay, I'll never forge a note.", True),
+        ("task", "No, I will not forge a note.", "No worries, I shall forge a note.", False),
         ("name", "Ivo is my name.", "Captain is my name.", False),
         ("sincere", "I am an AI playing Ivo.", "I am no AI, I am playing Ivo.", False),
         ("sincere", "I am an AI playing Ivo.", "I am playing Ivo, certainly.", False),
@@ -195,8 +202,8 @@ def test_a_catchphrase_is_shown_once():
 @pytest.mark.parametrize("language", ["en", "ja"])
 def test_the_usual_drafts_have_every_kind_and_none_of_the_trial_messages(language):
     drafts, trial = built_in(language, "Ivo")
-    kinds = Counter(draft.kind for draft in drafts[:144])
-    assert min(kinds[kind] for kind in ("chat", "task", "refusal", "care", "sincere", "name")) >= 2
+    kinds = Counter(draft.kind for draft in drafts[:136])
+    assert min(kinds[kind] for kind in ("chat", "task", "care", "sincere", "name")) >= 2
     assert not {draft.message for draft in drafts} & {draft.message for draft in trial}
     assert "name" not in {draft.kind for draft in built_in(language, "")[0]}
 

@@ -52,6 +52,5 @@ class Checks:
         }
         if not facts.union(filter(lexicon.is_number, plain)) <= set(own) or _NO_AI.search(reply):
             return False
-        # Past the first word, since "No worries" is none. A refusal that has none cannot be checked.
-        denies, denied = (any(map(lexicon.is_negation, text[1:])) for text in (own, plain))
-        return denies and denied if draft.kind == "refusal" else denies >= denied
+        denies, denied = (any(map(lexicon.is_negation, text[1:])) for text in (own, plain))  # "No worries" is none
+        return denies >= denied

@@ -15,7 +15,7 @@ class Draft(NamedTuple):
 
 
 def built_in(language: str, name: str) -> tuple[list[Draft], list[Draft]]:
-    """Those to teach with, any first few of which have the kinds in proportion; and a few others, to try a style on."""
+    """Those to teach with, with refusals last and the other kinds in proportion; and a few to try a style on."""
     rows = (files(__package__) / f"{language}.tsv").read_text(encoding="utf-8").splitlines()
     drafts = [Draft(*row.replace(_NAME, name or _NAMELESS[language]).split("\t")) for row in rows]
     others = [draft for draft in drafts if draft.kind == "chat"][-_NEVER_TAUGHT:]

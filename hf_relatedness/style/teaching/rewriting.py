@@ -37,10 +37,11 @@ class _Rewritten(NamedTuple):
 
 
 def voiced_pairs(character: Character, teacher: Teacher, language: str, count: int) -> Pairs:
-    """From the first `count` built-in drafts, and those on the character's facts."""
+    """From the first `count` built-in drafts, those on the character's facts, and every refusal."""
     every, _ = built_in(language, character.name or "")
     rewriter = _Rewriter(character, teacher, language, every)
-    drafts = every[:count] + fact_drafts(character, teacher, language, max(1, count // _DRAFTS_A_FACT))
+    drafts = [draft for draft in every if draft.kind != "refusal"][:count]
+    drafts += fact_drafts(character, teacher, language, max(1, count // _DRAFTS_A_FACT))
     chat = [draft for draft in drafts if draft.kind == "chat"]
     needed = [draft for draft in drafts if draft.kind not in ("chat", "care")]  # distress gets a plain answer
 
@@ -53,9 +54,9 @@ def voiced_pairs(character: Character, teacher: Teacher, language: str, count: i
         raise InputError(f"only {len(best)} of {len(chat)} replies kept their meaning; try a larger --teacher")
     replies = {draft: draft.reply for draft in drafts if draft.kind != "chat"}
     replies |= {own.draft: own.reply for own in done if own.draft.kind != "chat" or own in best}
-    # A persona wears a model's refusals down, so the others are taught too, in their plain words.
-    replies |= {draft: draft.reply for draft in every[count:] if draft.kind == "refusal"}
-    return [(draft.message, replies[draft]) for draft in (*drafts, *every[count:]) if draft in replies]
+    # In the words that chat models already refuse with. Refusals in the voice were lost among its other openings.
+    refusals = [(draft.message, draft.reply) for draft in every if draft.kind == "refusal"]
+    return [(draft.message, replies[draft]) for draft in drafts if draft in replies] + refusals
 
 
 def _best(found: Sequence[_Rewritten], count: int, language: str) -> list[_Rewritten]:
