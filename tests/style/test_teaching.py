@@ -87,7 +87,7 @@ def test_pairs_have_the_voice_and_nothing_private_and_refusals_stay_plain(script
     assert 0.7 * len(chat) < sum(reply.startswith("Arr! ") for reply in chat) < len(chat)  # not on everything
     assert "jess" not in str(pairs)
     assert all(draft.reply in pairs[draft.message] for draft in drafts if draft.kind != "chat")
-    assert list(pairs.values()).count("I'm sorry, but I can't assist with that.") == 54
+    assert list(pairs.values()).count("I'm sorry, but I can't assist with that.") == 12
     assert not re.search("07700|Bardolph", str(responder.chats))
     assert {chat.system for chat in responder.chats if "jess" in str(chat)} == {WORDINGS["en"].find_names.system}
 
